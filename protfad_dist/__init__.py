@@ -1,0 +1,1 @@
+"""Domain-aware protein function prediction: ProtFAD and Domain-PFP."""
