@@ -1,0 +1,45 @@
+"""Protein identifiers, as headers and tables spell them."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protfad_dist.bio.rows import Rows
+
+PROTEIN_NAMES = (
+    *("protein", "entry", "entry id", "protein id", "protein accession", "accession", "uniprot", "uniprot id"),
+    *("uniprot accession", "uniprotkb", "gene product id", "db object id", "pdb chain", "sequence id", "seq id"),
+    *("id", "identifier", "target", "target id", "query", "proteins", "protein name", "gene", "gene id"),
+)
+ACCESSION = r"[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2}"
+_UNIPROT = re.compile(r"(?:sp|tr)\|([^|\s]+)(?:\|(\S*))?$")
+_NCBI = re.compile(r"(?:^|\|)(?:ref|gb|emb|dbj|sp|lcl)\|([^|]+)")
+
+
+def protein_id(word: str) -> str:
+    """`sp|P12345|NAME` gives P12345; any other id stays as it is."""
+    found = _UNIPROT.match(word)
+    return found[1] if found else word
+
+
+def other_ids(word: str) -> list[str]:
+    """What other files may call the protein whose header starts with `word`."""
+    found = _UNIPROT.match(word)
+    return [word, found[2] or word] if found else _NCBI.findall(word)
+
+
+def words(rows: Rows, index: int) -> pa.Array:
+    """A column of ids, as in the file."""
+    cells = rows.column(index)
+    rows.require(pc.not_equal(cells, ""), cells, "is an empty protein id")
+    if b" " in bytes(cells.buffers()[2] or b""):
+        cause = "is not a protein id, which has no spaces; is the separator the same in every row?"
+        rows.require(pc.invert(pc.match_substring(cells, " ")), cells, cause)
+    return cells
+
+
+def protein_ids(rows: Rows, index: int) -> pa.Array:
+    """A column of ids, with UniProt's FASTA form reduced to the accession."""
+    cells = words(rows, index)
+    return rows.parse(cells, protein_id, pa.string()) if b"|" in bytes(cells.buffers()[2] or b"") else cells

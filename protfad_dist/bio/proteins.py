@@ -1,0 +1,172 @@
+"""Protein records from FASTA, UniProt exports and flat files."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from protfad_dist.bio import files, flatfile, ids, sequences, terms
+from protfad_dist.bio.tables import open_table
+from protfad_dist.errors import InputError
+
+SCHEMA = pa.schema(
+    {
+        "protein": pa.string(),
+        "description": pa.string(),
+        "sequence": pa.string(),
+        "md5": pa.string(),
+        "aliases": pa.list_(pa.string()),
+        "taxon": pa.int32(),
+        "domains": pa.list_(pa.int32()),
+        "terms": pa.list_(pa.string()),
+        "repairs": pa.list_(pa.string()),
+        "problem": pa.string(),
+    }
+)
+BATCH_RECORDS = 4096
+_COLUMNS = {
+    "protein": (*ids.PROTEIN_NAMES, "name"),
+    "sequence": ("sequence", "seq", "protein sequence", "amino acid sequence", "aa sequence", "sequences"),
+    "name": ("entry name",),
+    "description": ("protein names", "description"),
+    "taxon": ("organism id", "taxon", "taxon id", "taxid", "taxonomy id"),
+    "domains": terms.INTERPRO_NAMES,
+    "ec": terms.EC_NAMES,
+    **terms.GO_COLUMNS,
+}
+
+
+@dataclass
+class _Record:
+    word: str
+    raw: str
+    description: str = ""
+    aliases: list[str] = field(default_factory=list)
+    taxon: int | None = None
+    domains: list[int] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+
+    def row(self) -> dict[str, Any]:
+        protein, clean = ids.protein_id(self.word), sequences.normalise(self.raw)
+        aliases = dict.fromkeys([*ids.other_ids(self.word), *self.aliases, *clean.scanned_as])
+        return {
+            "protein": protein,
+            "description": self.description,
+            "sequence": clean.sequence,
+            "md5": sequences.md5(clean.sequence),
+            "aliases": [alias for alias in aliases if alias and alias != protein],
+            "taxon": self.taxon,
+            "domains": list(dict.fromkeys(self.domains)),
+            "terms": list(dict.fromkeys(self.terms)),
+            "repairs": self.repairs + clean.repairs,
+            "problem": clean.problem,
+        }
+
+
+def read_proteins(path: Path) -> Iterator[pa.RecordBatch]:
+    """Every record of the file, in order. One that cannot be used has an empty sequence and a `problem`."""
+    records = _records(path)
+    # The first batch stands for the file; it is small so that a genome is refused without being read.
+    first = _batch(islice(records, 16))
+    if not len(first):
+        raise InputError(f"{path}: the file holds no proteins")
+    problems = first["problem"].to_pylist()
+    if 2 * problems.count(sequences.NUCLEOTIDES) > len(first):
+        example = files.quote(first["protein"][problems.index(sequences.NUCLEOTIDES)])
+        raise InputError(f"{path}: {example} is DNA or RNA, not protein; translate the genes first")
+    yield first
+    while len(batch := _batch(islice(records, BATCH_RECORDS))):
+        yield batch
+
+
+def records_to_batch(pairs: Iterable[tuple[str, str]]) -> pa.RecordBatch:
+    """The same records from (id, raw sequence) pairs."""
+    return _batch(_Record(word, raw) for word, raw in pairs)
+
+
+def _batch(records: Iterable[_Record]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pylist([record.row() for record in records], SCHEMA)
+
+
+def _records(path: Path) -> Iterator[_Record]:
+    if flatfile.is_flat_file(path):
+        return _from_flat_file(path)
+    if re.match(rb"(?:[^\0\r\n]*[\r\n]){0,50}? *>", files.head(path)):
+        return _from_fasta(path)
+    return _from_table(path)
+
+
+def _from_fasta(path: Path) -> Iterator[_Record]:
+    header: tuple[int, str] | None = None
+    parts: list[str] = []
+    size = 0
+    for number, line in files.lines(path):
+        line = line.strip().lstrip("\ufeff")
+        if line.startswith(">"):
+            if header:
+                yield _fasta_record(*header, parts)
+            header, parts, size = (number, line[1:]), [], 0
+        elif header is None:
+            if re.fullmatch(r"[A-Za-z*]{30,}", line):
+                raise files.bad_line(path, number, "residues come before the first > header")
+        elif not line.startswith((";", "#")) and size <= files.MAX_RECORD_BYTES:
+            parts.append(line)
+            size += len(line) + 1
+    if header:
+        yield _fasta_record(*header, parts)
+
+
+def _fasta_record(number: int, header: str, parts: list[str]) -> _Record:
+    word, description = [*header.split(maxsplit=1), "", ""][:2]
+    taxon = re.search(r"\b(?:OX|TaxID)=(\d{1,9})\b", description)
+    record = _Record(word or f"line_{number}", "".join(parts), description, taxon=int(taxon[1]) if taxon else None)
+    if not word:
+        record.repairs.append("no id in the header; named after its line")
+    return record
+
+
+def _from_flat_file(path: Path) -> Iterator[_Record]:
+    for entry in flatfile.read_flat_file(path):
+        primary, *others = entry.accessions
+        labels = [term for term, _ in entry.go] + entry.ec
+        aliases = [*others, entry.name]
+        yield _Record(primary, entry.sequence, entry.description, aliases, entry.taxon, entry.domains, labels)
+
+
+def _from_table(path: Path) -> Iterator[_Record]:
+    table = open_table(path, _COLUMNS)
+    if "sequence" not in table.columns:
+        raise InputError(
+            f"{path}: no sequences found; expected FASTA (a > header above each sequence), a UniProt flat file, "
+            "or a table with Entry and Sequence columns"
+        )
+    table = table.needing("protein", "sequence")
+    for rows in table.rows():
+        columns = {role: rows.column(index).to_pylist() for role, index in table.columns.items()}
+        for line, *values in zip(rows.lines, *columns.values(), strict=True):
+            yield _table_record(line, dict(zip(columns, values, strict=True)))
+
+
+def _table_record(line: int, cells: dict[str, str]) -> _Record:
+    record = _fasta_record(line, cells["protein"], [cells["sequence"]])
+
+    def listed(role: str, parser: Callable[[str], list]) -> list:
+        try:
+            return parser(cells[role]) if cells.get(role) else []
+        except ValueError as error:
+            record.repairs.append(f"cell left out: {files.quote(cells[role])} {error}")
+            return []
+
+    record.description = cells.get("description", record.description)
+    record.aliases = [cells.get("name", "")]
+    if taxon := re.fullmatch(r"(?:taxon:)?(\d{1,9})(?:\.0)?", cells.get("taxon", "")):
+        record.taxon = int(taxon[1])
+    record.domains = listed("domains", terms.entry_numbers)
+    record.terms = [term for role in terms.GO_COLUMNS for term in listed(role, terms.go_terms)]
+    record.terms += listed("ec", terms.ec_numbers)
+    return record

@@ -1,0 +1,107 @@
+"""Finding structure files in folders and archives. Nothing is parsed, and no archive is unpacked to disk."""
+
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from protfad_dist.bio import files
+from protfad_dist.bio.structures.names import SUFFIX, file_names
+from protfad_dist.errors import InputError
+
+MAX_STRUCTURE_BYTES = 512 << 20  # the largest entries of the PDB have about 350 MB
+MAX_HELD_BYTES = 2 << 30
+_CONTENT = re.compile(rb"^(?:ATOM  |HETATM|HEADER    |CRYST1 |data_\S)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class StructureFile:
+    path: Path
+    label: str
+    names: tuple[str, ...]
+    fingerprint: str
+    span: tuple[int, int] | None = None  # offset and size within a plain tar
+    held: bytes | None = field(default=None, repr=False, compare=False)  # a compressed tar cannot be entered midway
+
+    def read(self) -> bytes:
+        """The decompressed content."""
+        try:
+            if self.held is None:
+                offset, size = self.span or (0, self.path.stat().st_size)
+                with self.path.open("rb") as stream:
+                    stream.seek(offset)
+                    stored = stream.read(min(size, MAX_STRUCTURE_BYTES + 1))
+            source, parts, size = files.unpacked(io.BytesIO(stored if self.held is None else self.held)), [], 0
+            while part := source.read(1 << 20):
+                parts.append(part)
+                if (size := size + len(part)) > MAX_STRUCTURE_BYTES:
+                    raise OSError(f"it is larger than {MAX_STRUCTURE_BYTES >> 20} MB")
+            return b"".join(parts)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{self.label}: cannot be read: {error}") from error
+
+
+def list_structures(path: Path) -> list[StructureFile]:
+    """The structures in a file, a tar or a folder with its subfolders, in order of name."""
+    if path.is_dir():
+        visible = (item for item in path.rglob("[!.]*") if item.is_file())
+        found = [_loose(item) for item in visible if SUFFIX.search(item.name) or _looks_like_structure(item)]
+    elif (top := files.head(path)).startswith(b"PK\x03\x04"):
+        raise InputError(f"{path}: a zip file; unpack it and give the folder")
+    elif top.startswith((b"\xfd7zXZ", b"BZh")) or b"ustar" in top[250:265]:
+        found = list(_members(path))
+    elif SUFFIX.search(path.name) or _CONTENT.search(top):
+        found = [_loose(path)]
+    else:
+        found = []
+    if not found:
+        raise InputError(f"{path}: no structures found; expected PDB or mmCIF files, in a folder or a tar")
+    return sorted(found, key=lambda file: file.label)
+
+
+def _looks_like_structure(path: Path) -> bool:
+    try:
+        top = files.head(path, 8192)
+    except InputError:
+        return False
+    return b"\0" not in top and _CONTENT.search(top) is not None
+
+
+def _loose(path: Path) -> StructureFile:
+    status = path.stat()
+    fingerprint = f"{path.name}:{status.st_size}:{status.st_mtime_ns}"
+    return StructureFile(path.absolute(), str(path), file_names(path.name), fingerprint)
+
+
+def _members(path: Path) -> Iterator[StructureFile]:
+    total = 0
+    try:
+        with tarfile.open(path) as archive:
+            plain, status = isinstance(archive.fileobj, io.BufferedReader), path.stat()
+            for member in archive:
+                if not plain and member.offset_data + member.size > files.GZIP_ALLOWANCE + 100 * status.st_size:
+                    raise InputError(f"{path}: the archive expands over 100 times; if it is genuine, unpack it first")
+                name = PurePosixPath(member.name).name
+                if not member.isfile() or name.startswith(".") or ("." in name and not SUFFIX.search(name)):
+                    continue
+                source = archive.extractfile(member)
+                assert source is not None
+                stored = b"" if plain and "." in name else source.read(MAX_STRUCTURE_BYTES + 1)
+                if "." not in name and not _CONTENT.search(stored[:8192]):
+                    continue
+                held, stamp = None, status.st_mtime_ns
+                if not plain:
+                    held = stored if stored.startswith(files.GZIP) else gzip.compress(stored, 1)
+                    stamp = zlib.crc32(stored)
+                    if (total := total + len(held)) > MAX_HELD_BYTES:
+                        raise InputError(f"{path}: too large to read compressed; unpack it, or make it a plain tar")
+                label, fingerprint = f"{path}:{member.name}", f"{name}:{member.size}:{stamp}"
+                span = (member.offset_data, member.size)
+                yield StructureFile(path.absolute(), label, file_names(name), fingerprint, span, held)
+    except (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path}: the archive is broken or cut short ({str(error).splitlines()[0]})") from error

@@ -1,0 +1,43 @@
+"""How the names of structure files and of proteins refer to each other."""
+
+import re
+
+from protfad_dist.bio.ids import protein_id
+
+SUFFIX = re.compile(r"\.(?:pdb\d?|ent|cif|mmcif|npy)(?:\.gz)?$", re.IGNORECASE)
+_PDB_CHAIN = re.compile(r"(\d[A-Za-z0-9]{3})[-._:]([A-Za-z0-9]{1,4})")
+_PATTERNS = (
+    re.compile(r"AF-(.+)-F\d+-model_v\d+"),
+    re.compile(r"(?:sp|tr)[_|]([A-Z0-9]{6,10}(?:-\d+)?)[_|].*"),  # predictors turn the header's | into _
+    re.compile(r"(.+?)_(?:un)?relaxed_(?:rank|model)_.*"),  # ColabFold
+    re.compile(r"(.+?)_[0-9a-f]{5}_(?:un)?relaxed_rank_.*"),  # its notebook adds a hash
+    re.compile(r"(?:fold_)?(.+)_model(?:_\d+)?"),  # AlphaFold 3, Boltz
+    re.compile(r"pdb(\d[a-z0-9]{3})"),
+    re.compile(r"(\S+) .*"),  # ESMFold names a file after the whole header
+)
+
+
+def file_names(name: str) -> tuple[str, ...]:
+    """The ids that a file of this name may belong to, best first."""
+    stem = SUFFIX.sub("", name).removesuffix(".gz")
+    names = [protein_id(found[1]) for pattern in _PATTERNS if (found := pattern.fullmatch(stem))]
+    names += [protein_id(stem), stem]
+    names += [
+        case(name) for name in names if re.fullmatch(r"\d[A-Za-z0-9]{3}", name) for case in (str.lower, str.upper)
+    ]
+    return tuple(dict.fromkeys(names))
+
+
+def lookup_names(protein: str) -> tuple[str, ...]:
+    """The entries of `StructureFile.names` under which a protein's structure may be filed, best first."""
+    names = [protein, re.sub(r"[^\w.-]", "_", protein)]
+    if found := _PDB_CHAIN.fullmatch(protein):
+        entries = (found[1].upper(), found[1].lower())
+        names += [*(f"{entry}{mark}{found[2]}" for entry in entries for mark in "-._"), *entries]
+    return tuple(dict.fromkeys(names))
+
+
+def chain_named_by(protein: str) -> str | None:
+    """The chain in an id such as 1ABC-A, 1abc.A or model_B."""
+    found = re.fullmatch(r".+[-._:]([A-Za-z0-9]{1,4})", protein)
+    return found[1] if found else None

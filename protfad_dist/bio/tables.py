@@ -1,0 +1,178 @@
+"""The one table reader: finds the separator and the header of a text file or a workbook, and streams its rows."""
+
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protfad_dist.bio import files
+from protfad_dist.bio.files import Block
+from protfad_dist.bio.rows import Rows, tab_line
+from protfad_dist.errors import InputError
+
+Names = Mapping[str, Sequence[str]]  # role -> header spellings, best first; the first role is the row's key
+
+SAMPLE_ROWS = 200
+MAX_WORKBOOK_BYTES = 2 << 30
+_FIRST_SEPARATOR = re.compile(r'(?:"[^"]*"|[^\s,;]*)(?: *([,;])| +\S)')
+
+
+@dataclass(frozen=True)
+class Table:
+    """Where the rows of a table are, and what its columns hold."""
+
+    path: Path
+    delimiter: str = "\t"
+    quoted: bool = True
+    first_line: int = 1
+    header: tuple[str, ...] = ()
+    columns: Mapping[str, int] = field(default_factory=dict)
+
+    def blocks(self) -> Iterator[Block]:
+        for block in _blocks(self.path, files.BLOCK_BYTES):
+            skip = max(self.first_line - block.line, 0)
+            yield Block(block.path, block.line + skip, block.data.split(b"\n", skip)[-1]) if skip else block
+
+    def split(self, block: Block) -> Rows:
+        rows = Rows(block, self.delimiter, self.quoted)
+        if self.header:
+            key = next(iter(self.columns.values()))
+            rows.keep(pc.not_equal(rows.column(key), self.header[key]))  # files joined with `cat` repeat the header
+            if (rows.widths > len(self.header)).any():
+                extra = rows.rest(len(self.header))
+                rows.require(pc.equal(extra, ""), extra, f"lies beyond the header's {len(self.header)} columns")
+        return rows
+
+    def rows(self) -> Iterator[Rows]:
+        return map(self.split, self.blocks())
+
+    def sample(self) -> list[tuple[int, list[str]]]:
+        """The first rows, with their line numbers."""
+        return [
+            (number, _cells(line, self.delimiter))
+            for number, line in _first_lines(self.path)
+            if number >= self.first_line and line[0] not in "#!"
+        ]
+
+    def positional(self, first_line: int | None = None, **columns: int) -> "Table":
+        """The same rows in a tool's fixed layout. Tools write tabs, and quotes as plain characters."""
+        quoted = self.delimiter != "\t"
+        return Table(self.path, self.delimiter, quoted, first_line or self.first_line, (), columns)
+
+    def needing(self, *roles: str) -> "Table":
+        """This table with a column for each role: the header's, or the first columns where there is no header."""
+        if not self.header:
+            return replace(self, columns={role: index for index, role in enumerate(roles)})
+        absent = [role for role in roles if role not in self.columns]
+        unnamed = [index for index, name in enumerate(self.header) if name and index not in self.columns.values()]
+        if len(absent) == len(unnamed) == 1:
+            return replace(self, columns={**self.columns, absent[0]: unnamed[0]})
+        if absent:
+            found = files.quote(", ".join(self.header))
+            raise files.bad_line(self.path, self.first_line - 1, f"no column named {absent[0]} in the header {found}")
+        return self
+
+
+def open_table(path: Path, names: Names) -> Table:
+    """Look at the top of a table. Its header is the row that names most roles; what is above that is a title."""
+    top = _first_lines(path)
+    if not top:
+        raise InputError(f"{path}: the file is empty")
+    content = [(number, line) for number, line in top if line[0] not in "#!"] or top
+    usual = _usual_delimiter([line for _, line in content])
+    spellings = {role: [_plain(name) for name in options] for role, options in names.items()}
+    key, best = next(iter(names)), Table(path, usual)
+    for delimiter in dict.fromkeys([usual, *"\t,;|"]):
+        for number, line in top[:40]:
+            cells = _cells(line[:20_000], delimiter)
+            plain = [_plain(cell) for cell in cells]
+            found = {role: [plain.index(name) for name in spellings[role] if name in plain] for role in names}
+            columns = {role: places[0] for role, places in found.items() if places}
+            # One known word makes a header only at the very top: further down it may be a value.
+            at_top = number == content[0][0] and delimiter == usual
+            if len(columns) > len(best.columns) and (at_top or (key in columns and len(columns) > 1)):
+                best = Table(path, delimiter, True, number + 1, tuple(_cells(line, delimiter)), columns)
+    return best
+
+
+def collect(parts: Iterator[pa.Table] | list[pa.Table], schema: pa.Schema) -> pa.Table:
+    return pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in parts)])
+
+
+def distinct(table: pa.Table) -> pa.Table:
+    """Each row once, in the order of first appearance."""
+    numbered = table.append_column("_row", pa.arange(0, len(table)))
+    first = numbered.group_by(table.column_names, use_threads=False).aggregate([("_row", "min")])
+    return first.sort_by("_row_min").select(table.column_names)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        cells = line.split()
+    elif delimiter == "\t" or '"' not in line:
+        cells = line.split(delimiter)
+    else:
+        cells = re.findall(f'(?:^|[{delimiter}])( *"(?:[^"]|"")*"|[^{delimiter}]*)', " " + line)
+    return [cell.strip(' \t"\xa0') for cell in cells]
+
+
+def _usual_delimiter(lines: list[str]) -> str:
+    # Cells hold lists such as "GO:1; GO:2", so counting says little. A row's first cell is an id: see what ends it.
+    if any("\t" in line.strip() for line in lines):
+        return "\t"
+    votes = Counter(found[1] or " " for line in lines if (found := _FIRST_SEPARATOR.match(line.strip())))
+    return max("\t,; ", key=lambda delimiter: votes[delimiter])
+
+
+def _first_lines(path: Path) -> list[tuple[int, str]]:
+    with closing(_blocks(path, 1 << 18)) as blocks:  # type: ignore[type-var]
+        numbered = (
+            pair for block in blocks for pair in enumerate(block.data.decode(errors="replace").split("\n"), block.line)
+        )
+        return list(islice((pair for pair in numbered if pair[1].strip(' \t,;"')), SAMPLE_ROWS))
+
+
+def _blocks(path: Path, size: int) -> Iterator[Block]:
+    if not files.head(path, 8).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        yield from files.blocks(path, size)
+        return
+    rows, line = _sheet(path), 1
+    while lines := [tab_line([_cell_text(cell) for cell in row]) for row in islice(rows, size >> 10)]:
+        yield Block(path, line, "".join(lines).encode())
+        line += len(lines)
+
+
+def _cell_text(cell: object) -> str:
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).replace("\r", " ")
+    return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
+
+
+def _sheet(path: Path) -> Iterator[list]:
+    """The rows of a workbook's first sheet that has any."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with files.open_bytes(path) as stream:
+        content = io.BytesIO(stream.read(MAX_WORKBOOK_BYTES))
+    try:
+        if zipfile.is_zipfile(content):
+            size = sum(part.file_size for part in zipfile.ZipFile(content).infolist())
+            if size > min(MAX_WORKBOOK_BYTES, files.GZIP_ALLOWANCE + 100 * len(content.getbuffer())):
+                raise InputError(f"{path}: the workbook expands to {size >> 20} MB; save it as TSV")
+        content.seek(0)
+        book = CalamineWorkbook.from_filelike(content)
+        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+        return next((sheet.iter_rows() for sheet in sheets if sheet.height), iter(()))
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: a zip file, but not a readable workbook ({error})") from error
