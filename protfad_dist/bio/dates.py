@@ -12,6 +12,7 @@ def parse_date(cell: str) -> date | None:
         return None
     from dateutil import parser
 
+    cell = cell.removesuffix(".0")  # YYYYMMDD after a trip through a data frame
     # Dots are day-first wherever they are used. Two defaults show up a missing day, month or year.
     day_first = [False] if re.match(r"\d{4}", cell) else [True] if re.match(r"\d+\.\d", cell) else [True, False]
     try:

@@ -75,7 +75,7 @@ def _from_parquet(path: Path) -> Iterator[Batch]:
         named = [name for known in PROTEIN_NAMES for name in texts if name.lower().replace("_", " ") == known]
         if not texts or (len(texts) > 1 and not named) or len(lists) > 1 or not floats:
             raise InputError(
-                f"{path}: expected a protein column and one column of vectors, but found {files.quote(', '.join(kinds))}"
+                f"{path}: expected a protein column and one column of vectors, not {files.quote(', '.join(kinds))}"
             )
         key = (named or texts)[0]
         for batch in file.iter_batches(BATCH_VECTORS, columns=[key, *(lists or floats)]):

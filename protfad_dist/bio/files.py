@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from protfad_dist.bio.bytescan import count_lines
 from protfad_dist.errors import InputError
 
 GZIP = b"\x1f\x8b"
@@ -72,25 +73,34 @@ def head(path: Path, size: int = 1 << 16) -> bytes:
         return bytes(stream.read(size)).removeprefix(b"\xef\xbb\xbf").lstrip()
 
 
+def _whole_lines(stream: BinaryIO, size: int) -> bytes:
+    if isinstance(stream, gzip.GzipFile):
+        return stream.read(size) + stream.readline(MAX_RECORD_BYTES)
+    # Looking ahead for the end of the line spares a copy of the block.
+    start = stream.tell()
+    stream.seek(start + size)
+    size += len(stream.readline(MAX_RECORD_BYTES))
+    stream.seek(start)
+    return stream.read(size)
+
+
 def blocks(path: Path, size: int = BLOCK_BYTES) -> Iterator[Block]:
     """A text file in pieces of about `size` bytes."""
     line = 1
     with open_bytes(path) as stream:
-        while data := stream.read(size):
+        while data := _whole_lines(stream, size):
             if line == 1:
                 data = data.removeprefix(b"\xef\xbb\xbf")
                 if b"\0" in data[:4096]:
                     raise InputError(f"{path}: not UTF-8 text; save it as UTF-8, plain or gzipped")
-            rest = stream.readline(MAX_RECORD_BYTES)
-            if len(rest) == MAX_RECORD_BYTES:
-                raise bad_line(path, line + data.count(b"\n"), f"longer than {MAX_RECORD_BYTES >> 20} MB")
-            data += rest
+            if len(data) == size + MAX_RECORD_BYTES:
+                raise bad_line(path, line + count_lines(data), f"longer than {MAX_RECORD_BYTES >> 20} MB")
             if b"\r" in data:
                 data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if not data.endswith(b"\n"):
                 data += b"\n"
             yield Block(path, line, data)
-            line += data.count(b"\n")
+            line += count_lines(data)
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:

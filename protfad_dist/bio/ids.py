@@ -32,7 +32,7 @@ def other_ids(word: str) -> list[str]:
 def words(rows: Rows, index: int) -> pa.Array:
     """A column of ids, as in the file."""
     cells = rows.column(index)
-    rows.require(pc.not_equal(cells, ""), cells, "is an empty protein id")
+    rows.require(pc.not_equal(cells, ""), None, "the protein id is empty")
     if b" " in bytes(cells.buffers()[2] or b""):
         cause = "is not a protein id, which has no spaces; is the separator the same in every row?"
         rows.require(pc.invert(pc.match_substring(cells, " ")), cells, cause)

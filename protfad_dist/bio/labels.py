@@ -67,7 +67,7 @@ def _from_table(path: Path, codes: set[str] | None) -> Iterator[pa.Table]:
     first_cells = (cells[columns["term"] :][:1] for _, cells in table.sample()) if "term" in columns else ()
     short_ec = any(_WHOLE_EC.match(cell) for cells in first_cells for cell in cells)
     parsers: dict[str, Parser] = {
-        "term": lambda cell: _any_labels(cell, short_ec),
+        "term": lambda cell: _any_labels(cell.replace("\t", " ") if table.delimiter == " " else cell, short_ec),
         "ec": _ec_labels,
         **dict.fromkeys(terms.GO_COLUMNS, _go_labels),
     }
@@ -75,7 +75,7 @@ def _from_table(path: Path, codes: set[str] | None) -> Iterator[pa.Table]:
     parsers = {role: parser for role, parser in parsers.items() if role in columns} or {"class": _class_labels}
     for rows in table.rows():
         if "qualifier" in columns and not table.header:
-            rows.require(rows.widths >= 14, rows.widths, "columns are too few for a GAF row; is the file cut short?")
+            rows.require(rows.widths >= 15, None, "a row of GAF has at least 15 columns; is the file cut short?")
         proteins = ids.protein_ids(rows, columns["protein"])
         yield pa.Table.from_pylist([{"protein": protein} for protein in proteins.unique().to_pylist()], SCHEMA)
         rows.keep(_asserted(rows, table, codes))
@@ -94,9 +94,9 @@ def _from_table(path: Path, codes: set[str] | None) -> Iterator[pa.Table]:
 def _layout(path: Path) -> Table:
     table = open_table(path, _COLUMNS)
     sample = table.sample()
-    for number, cells in sample[:40]:
+    for number, cells in sample[:40] if not table.header else ():
         if len(cells) >= 14 and re.fullmatch(r"(?i)GO:\d{7}", cells[4]) and cells[8].upper() in ("F", "P", "C"):
-            start = None if len(sample[0][1]) >= 5 and sample[0][1][4].startswith("GO:") else number
+            start = next(line for line, row in sample if line == number or "GO:" in "".join(row))
             return table.positional(start, protein=1, qualifier=3, go=4, evidence=6, date=13)
     if files.head(path).startswith((b">", b"<", b"{", b"format-version", b"!gp")) or not sample:
         raise InputError(f"{path}: no labels found; expected a protein-term table, a UniProt export or GAF")
@@ -131,10 +131,7 @@ def _asserted(rows: Rows, table: Table, codes: set[str] | None) -> np.ndarray:
 
 
 def _go_labels(cell: str) -> list[tuple[str, str]]:
-    found = terms.go_terms(cell)
-    if not found and cell not in MISSING:
-        raise ValueError("holds no GO id such as GO:0005829")
-    return [(term, "go") for term in found]
+    return [(term, "go") for term in terms.go_list(cell)]
 
 
 def _ec_labels(cell: str) -> list[tuple[str, str]]:
@@ -150,6 +147,8 @@ def _any_labels(text: str, short_ec: bool) -> list[tuple[str, str]]:
     words = re.split(r"[;,|\s]+", text)
     first = text.partition("\t")[0].strip()
     if terms.go_terms(text):
+        if "NOT" in words:
+            return []
         return _go_labels(text) + _ec_labels(
             " ".join(word for word in words if word.count(".") == 3 and _WHOLE_EC.match(word))
         )

@@ -167,6 +167,6 @@ def _table_record(line: int, cells: dict[str, str]) -> _Record:
     if taxon := re.fullmatch(r"(?:taxon:)?(\d{1,9})(?:\.0)?", cells.get("taxon", "")):
         record.taxon = int(taxon[1])
     record.domains = listed("domains", terms.entry_numbers)
-    record.terms = [term for role in terms.GO_COLUMNS for term in listed(role, terms.go_terms)]
+    record.terms = [term for role in terms.GO_COLUMNS for term in listed(role, terms.go_list)]
     record.terms += listed("ec", terms.ec_numbers)
     return record

@@ -13,8 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from protfad_dist.bio import bytescan
 from protfad_dist.bio.files import MAX_RECORD_BYTES, Block, bad_line, quote
 
+PADDING = ' \t"\xa0\ufeff'
 MISSING = ("", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "NULL", "null")
 
 
@@ -55,19 +57,16 @@ class Rows:
 
     def __init__(self, block: Block, delimiter: str = "\t", quoted: bool = False) -> None:
         self.path = block.path
-        self._data = _as_tabs(block, delimiter, quoted)
-        raw = np.frombuffer(self._data, np.uint8)
-        # Cell k lies between the bytes _edges[k] and _edges[k + 1].
-        marks = np.flatnonzero(raw - np.uint8(9) < 2)
-        self._edges = np.concatenate([[-1], marks], dtype=np.int32, casting="same_kind")
-        self._stop = np.flatnonzero(raw[marks] == 10) + 1
+        self.data = _as_tabs(block, delimiter, quoted)
+        # Cell k lies between the bytes _edges[k] and _edges[k + 1]; a row has the cells from _first to before _stop.
+        self._edges, self._stop = bytescan.cell_edges(self.data)
         self._first = np.concatenate([[0], self._stop])[:-1]
         self.lines = block.line + np.arange(len(self._first))
         self._columns: dict[int, pa.Array] = {}
-        begins, ends = self._edges[self._first] + 1, self._edges[self._stop]
-        keep = ~np.isin(raw[begins], list(b"#!\n"))
-        for row in np.flatnonzero(np.isin(raw[begins], list(b" \t"))):
-            keep[row] = bool(self._data[begins[row] : ends[row]].strip())
+        begins = self._edges[self._first] + 1
+        keep = np.frombuffer(self.data, np.uint8)[begins] > ord("#")
+        for row in np.flatnonzero(~keep):
+            keep[row] = self.data[begins[row] : self._edges[self._stop[row]]].strip()[:1] not in b"#!"
         self.keep(keep)
 
     def __len__(self) -> int:
@@ -84,34 +83,35 @@ class Rows:
             self._first, self._stop, self.lines = self._first[mask], self._stop[mask], self.lines[mask]
             self._columns.clear()
 
-    def _text(self, first: np.ndarray, stop: np.ndarray) -> pa.Array:
+    def span(self, index: int, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Where `count` cells of each row begin and end in `data`; an empty span where the row is too short."""
+        ends = self._edges.take(np.minimum(self._first + (index + count), self._stop))
+        return np.minimum(self._edges.take(self._first + index, mode="clip") + 1, ends), ends
+
+    def _text(self, begins: np.ndarray, ends: np.ndarray) -> pa.Array:
         offsets = np.zeros(2 * len(self) + 1, np.int32)
-        offsets[2::2] = self._edges[stop]
-        offsets[1::2] = np.minimum(self._edges[first] + 1, offsets[2::2])
-        spans = pa.Array.from_buffers(pa.binary(), 2 * len(self), [None, *map(pa.py_buffer, (offsets, self._data))])
+        offsets[1::2], offsets[2::2] = begins, ends
+        spans = pa.Array.from_buffers(pa.binary(), 2 * len(self), [None, *map(pa.py_buffer, (offsets, self.data))])
         cells = spans.take(np.arange(1, len(spans), 2))
         text = self._cast(cells, pa.string(), "is not UTF-8 text; save the file as UTF-8")
-        return (
-            pc.ascii_trim(text, ' \t"') if pc.all(pc.string_is_ascii(text)).as_py() else pc.utf8_trim(text, ' \t"\xa0')
-        )
+        return pc.utf8_trim(text, PADDING)
 
     def column(self, index: int) -> pa.Array:
         """One cell of each row, trimmed; "" where the row is too short."""
         if index not in self._columns:
-            first = np.minimum(self._first + index, self._stop)
-            self._columns[index] = self._text(first, np.minimum(first + 1, self._stop))
+            self._columns[index] = self._text(*self.span(index))
         return self._columns[index]
 
     def rest(self, index: int) -> pa.Array:
         """The cells from `index` on, joined by tabs."""
-        return self._text(np.minimum(self._first + index, self._stop), self._stop)
+        return self._text(*self.span(index, len(self._edges)))
 
     def require(self, good: Any, cells: Any, cause: str) -> None:
-        """Stop at the first row that is not `good`, showing its cell."""
+        """Stop at the first row that is not `good`, showing its cell if `cells` are given."""
         good = np.asarray(good)
         if not good.all():
             row = int(good.argmin())
-            raise bad_line(self.path, self.lines[row], f"{quote(cells[row])} {cause}")
+            raise bad_line(self.path, self.lines[row], cause if cells is None else f"{quote(cells[row])} {cause}")
 
     def _cast(self, cells: pa.Array, kind: pa.DataType, cause: str) -> pa.Array:
         try:
@@ -128,18 +128,19 @@ class Rows:
             value = cells[low].cast(pa.binary()).as_py().decode(errors="replace")
             raise bad_line(self.path, self.lines[low], f"{quote(value)} {cause}") from None
 
-    def integers(self, cells: pa.Array, what: str) -> np.ndarray:
-        """Cells as int32. A data frame with gaps writes 12 as 12.0."""
-        try:
-            return cells.cast(pa.int32()).to_numpy()
-        except pa.ArrowInvalid:
-            whole = pc.replace_substring_regex(cells, r"\.0$", "")
-            return self._cast(whole, pa.int32(), f"is not {what}").to_numpy()
+    def integers(self, index: int, what: str) -> np.ndarray:
+        """A column as int32, with 0 for an empty cell."""
+        begins, ends = self.span(index)
+        if (values := bytescan.decimals(self.data, ends, ends - begins)) is not None:
+            return values
+        cells = pc.replace_substring_regex(self.column(index), r"[.,]0+$", "")  # a data frame with gaps writes 12.0
+        cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), "0", cells)
+        return self._cast(cells, pa.int32(), f"is not {what}").to_numpy()
 
     def floats(self, index: int, what: str) -> np.ndarray:
         """A column of finite numbers, with decimal points or commas."""
         cells = self.column(index)
-        dotted = pc.replace_substring(cells, ",", ".") if b"," in self._data else cells
+        dotted = pc.replace_substring(cells, ",", ".") if b"," in self.data else cells
         values = self._cast(dotted, pa.float64(), f"is not {what}").to_numpy()
         self.require(np.isfinite(values), cells, f"is not {what}")
         return values

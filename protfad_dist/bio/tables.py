@@ -4,10 +4,10 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,13 +15,15 @@ import pyarrow.compute as pc
 
 from protfad_dist.bio import files
 from protfad_dist.bio.files import Block
-from protfad_dist.bio.rows import Rows, tab_line
+from protfad_dist.bio.rows import PADDING, Rows, tab_line
 from protfad_dist.errors import InputError
 
 Names = Mapping[str, Sequence[str]]  # role -> header spellings, best first; the first role is the row's key
 
 SAMPLE_ROWS = 200
 MAX_WORKBOOK_BYTES = 2 << 30
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+_ACCESSION = re.compile(r"GO:\d{7}|IPR\d{6}")
 _FIRST_SEPARATOR = re.compile(r'(?:"[^"]*"|[^\s,;]*)(?: *([,;])| +\S)')
 
 
@@ -89,18 +91,30 @@ def open_table(path: Path, names: Names) -> Table:
     content = [(number, line) for number, line in top if line[0] not in "#!"] or top
     usual = _usual_delimiter([line for _, line in content])
     spellings = {role: [_plain(name) for name in options] for role, options in names.items()}
-    key, best = next(iter(names)), Table(path, usual)
+    key, best = next(iter(names)), Table(path, usual, first_line=_below_title(content, usual))
     for delimiter in dict.fromkeys([usual, *"\t,;|"]):
         for number, line in top[:40]:
             cells = _cells(line[:20_000], delimiter)
             plain = [_plain(cell) for cell in cells]
             found = {role: [plain.index(name) for name in spellings[role] if name in plain] for role in names}
             columns = {role: places[0] for role, places in found.items() if places}
-            # One known word makes a header only at the very top: further down it may be a value.
-            at_top = number == content[0][0] and delimiter == usual
+            # Values can be known words too: GAF has "protein" in every row.
+            if any(map(_NUMBER.fullmatch, cells)) or (columns.get(key) != 0 and _ACCESSION.search(line)):
+                continue
+            at_top = number == content[0][0] and delimiter == usual and not re.search(r"\d", cells[0])
             if len(columns) > len(best.columns) and (at_top or (key in columns and len(columns) > 1)):
                 best = Table(path, delimiter, True, number + 1, tuple(_cells(line, delimiter)), columns)
     return best
+
+
+def _below_title(lines: list[tuple[int, str]], delimiter: str) -> int:
+    """Where there is no header, a title is some lines of words in one cell, with a blank line under them."""
+    for (number, line), (following, _) in pairwise(lines[:10]):
+        if " " not in line or sum(map(bool, _cells(line, delimiter))) > 1:
+            break
+        if following > number + 1:
+            return following
+    return 1
 
 
 def collect(parts: Iterator[pa.Table] | list[pa.Table], schema: pa.Schema) -> pa.Table:
@@ -125,7 +139,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
         cells = line.split(delimiter)
     else:
         cells = re.findall(f'(?:^|[{delimiter}])( *"(?:[^"]|"")*"|[^{delimiter}]*)', " " + line)
-    return [cell.strip(' \t"\xa0') for cell in cells]
+    return [cell.strip(PADDING) for cell in cells]
 
 
 def _usual_delimiter(lines: list[str]) -> str:
@@ -137,14 +151,14 @@ def _usual_delimiter(lines: list[str]) -> str:
 
 
 def _first_lines(path: Path) -> list[tuple[int, str]]:
-    with closing(_blocks(path, 1 << 18)) as blocks:  # type: ignore[type-var]
+    with closing(_blocks(path, 1 << 18)) as blocks:
         numbered = (
             pair for block in blocks for pair in enumerate(block.data.decode(errors="replace").split("\n"), block.line)
         )
         return list(islice((pair for pair in numbered if pair[1].strip(' \t,;"')), SAMPLE_ROWS))
 
 
-def _blocks(path: Path, size: int) -> Iterator[Block]:
+def _blocks(path: Path, size: int) -> Generator[Block, None, None]:
     if not files.head(path, 8).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         yield from files.blocks(path, size)
         return

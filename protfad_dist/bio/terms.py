@@ -28,10 +28,17 @@ def go_terms(cell: str) -> list[str]:
     return [f"GO:{number}" for number in numbers]
 
 
+def go_list(cell: str) -> list[str]:
+    """The same for a cell of a GO column, where other text alone is an error."""
+    if not (found := go_terms(cell)) and cell not in MISSING:
+        raise ValueError("holds no GO id such as GO:0005829")
+    return found
+
+
 def ec_numbers(cell: str) -> list[str]:
     """A list of EC numbers, each with four levels: `EC 3.2.2` gives 3.2.2.-."""
     numbers = []
-    for word in re.split(r"(?i)[;,|\s]+", re.sub(r"(?i)\bEC[: ] *", "", cell)):
+    for word in re.split(r"[;,|\s]+", re.sub(r"(?i)\bEC[: ] *", "", cell)):
         if word not in MISSING:
             if not (found := _EC.fullmatch(word)):
                 raise ValueError("is not a list of EC numbers")

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from protfad_dist.bio import files, flatfile
 from protfad_dist.bio.domains import gff, nested, tabular
-from protfad_dist.bio.tables import Table
+from protfad_dist.bio.tables import Table, distinct
 
 SCHEMA = pa.schema(
     {"protein": pa.string(), "md5": pa.string(), "entry": pa.int32(), "start": pa.int32(), "end": pa.int32()}
@@ -52,12 +52,16 @@ def split_domains(path: Path) -> Iterator[Chunk]:
 
 def parse_domains(chunk: Chunk) -> pa.Table:
     """The rows of a chunk, in SCHEMA. Entry 0 says only that a protein was seen; start and end are 0 if unknown."""
-    if isinstance(chunk.content, pa.Table):
-        rows = chunk.content
+    if isinstance(ready := chunk.content, pa.Table):
+        numbers = (ready[name].to_numpy() for name in ("entry", "start", "end"))
+        runs = tabular.Runs(ready["protein"], ready["md5"], np.arange(len(ready)), *numbers)
     else:
-        rows = pa.table(tabular.parse(chunk.format, *chunk.content), schema=SCHEMA)
-    matched = rows["entry"].to_numpy() > 0
-    seen = rows.select(["protein", "md5"]).filter(~matched)
-    seen = seen.group_by(["protein", "md5"], use_threads=False).aggregate([])
+        runs = tabular.parse(chunk.format, *chunk.content)
+    proteins = pa.table([runs.protein, runs.md5], ["protein", "md5"])
+    matched = np.flatnonzero(runs.entry)
+    empty = np.bincount(runs.run[matched], minlength=len(proteins)) == 0
+    seen = distinct(proteins.filter(empty)) if empty.any() else proteins[:0]
     zeros = np.zeros(len(seen), np.int32)
-    return pa.concat_tables([rows.filter(matched), pa.table([*seen.columns, zeros, zeros, zeros], schema=SCHEMA)])
+    matches = [*proteins.take(runs.run[matched]).columns, runs.entry[matched], runs.start[matched], runs.end[matched]]
+    parts = [matches, [*seen.columns, zeros, zeros, zeros]]
+    return pa.concat_tables(pa.table(part, schema=SCHEMA) for part in parts).combine_chunks()

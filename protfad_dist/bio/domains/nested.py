@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from protfad_dist.bio import files
 from protfad_dist.bio.markup import xml_records
 from protfad_dist.bio.terms import entry_number
@@ -12,7 +14,7 @@ from protfad_dist.errors import InputError
 
 Match = tuple[str, str | None, int, int, int]  # protein, md5, entry, start, end
 _ROOTS = ("protein-matches", "nucleotide-sequence-matches", "results")
-MAX_DEPTH = 64
+MAX_DEPTH = 256
 
 
 def located(entry: str, start: Any, end: Any) -> tuple[int, int, int]:
@@ -43,8 +45,6 @@ def read_json(path: Path) -> Iterator[Match]:
     import ijson
 
     top = files.head(path)
-    if re.search(rb"[\[{](?:\s*(?:\"[^\"]*\"\s*:\s*)?[\[{]){%d}" % MAX_DEPTH, top):
-        raise InputError(f"{path}: the JSON is nested more than {MAX_DEPTH} deep")
     # The Matches API answers a request for one md5 without the envelope.
     prefix = "item" if top.startswith(b"[") else "results.item" if b'"results"' in top else ""
     count = 0
@@ -52,7 +52,7 @@ def read_json(path: Path) -> Iterator[Match]:
         source = _Metered(stream)
         try:
             for result in ijson.items(source, prefix, multiple_values=True, use_float=True):
-                source.pending = 0
+                source.pending = source.depth = 0
                 yield from result_matches(result)
                 count += 1
         except (ijson.JSONError, UnicodeError) as error:
@@ -92,10 +92,10 @@ def _protein(xref: Any) -> str:
 
 
 class _Metered:
-    """A stream that refuses to feed one record without end."""
+    """A stream that refuses to feed one record that is too long or too deeply nested."""
 
     def __init__(self, stream: Any) -> None:
-        self.stream, self.pending, self.started = stream, 0, False
+        self.stream, self.pending, self.depth, self.started = stream, 0, 0, False
 
     def read(self, size: int) -> bytes:
         data: bytes = self.stream.read(size)
@@ -104,4 +104,10 @@ class _Metered:
         self.pending += len(data)
         if self.pending > 4 * files.MAX_RECORD_BYTES:
             raise OSError(f"one JSON record is longer than {self.pending >> 20} MB")
+        folded = np.frombuffer(data, np.uint8) | 32  # [ and ] become { and }
+        brackets = folded[(folded == ord("{")) | (folded == ord("}"))]
+        depths = np.cumsum(np.append(self.depth, np.where(brackets == ord("{"), 1, -1)))
+        if depths.max() > MAX_DEPTH:
+            raise OSError(f"the JSON is nested more than {MAX_DEPTH} deep")
+        self.depth = max(int(depths[-1]), 0)
         return data

@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.bio import files, ids, terms
+from protfad_dist.bio import bytescan, files, ids, terms
 from protfad_dist.bio.rows import MISSING, Rows
 from protfad_dist.bio.tables import Table, open_table
 from protfad_dist.errors import InputError
@@ -19,75 +20,94 @@ _COLUMNS = {
     "start": ("start", "start location", "begin", "from"),
     "end": ("end", "stop", "end location", "stop location", "to"),
 }
-_MD5 = "^[0-9a-fA-F]{32}$"
+_MD5 = re.compile(r"[0-9a-fA-F]{32}")
+_VALUE = re.compile(r"(IPR)?\d+(\.0)?")
 _ENTRY = re.compile(r"IPR\d{6}\b", re.IGNORECASE)
+
+
+class Runs(NamedTuple):
+    """Matches that point, by `run`, to a protein and md5 which they share."""
+
+    protein: pa.Array
+    md5: pa.Array
+    run: np.ndarray
+    entry: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
 
 
 def layout(path: Path) -> tuple[str, Table]:
     """The name of the format, and where its columns are."""
     table = open_table(path, _COLUMNS)
     sample = replace(table, first_line=1).sample()[:40]
-    for number, cells in sample:
-        if len(cells) >= 8 and re.match(_MD5, cells[1]) and cells[2].isdecimal():
-            start = _first_data_line(sample, number, 2)
-            return "interproscan", table.positional(start, protein=0, md5=1, start=6, end=7, entry=11)
+    # Titles and headers are passed over, but not a damaged row, which has a number somewhere.
+    top = next((number for number, cells in sample if any(map(_VALUE.fullmatch, cells))), None)
+    if any(len(cells) >= 8 and _MD5.fullmatch(cells[1]) for _, cells in sample):
+        return "interproscan", table.positional(top, protein=0, md5=1, start=6, end=7, entry=11)
     if "entry" in table.columns:
         return "table", table.needing("protein", "entry")
-    for number, cells in sample:
-        if len(cells) == 6 and _ENTRY.fullmatch(cells[1]) and cells[4].isdecimal():
-            start = _first_data_line(sample, number, 4)
-            return "protein2ipr", table.positional(start, protein=0, entry=1, start=4, end=5)
-        if len(cells) in (2, 4) and _ENTRY.match(cells[1]):
-            return "table", table.needing(*list(_COLUMNS)[: len(cells)])
+    width = max((len(cells) for _, cells in sample if len(cells) > 1 and _ENTRY.match(cells[1])), default=0)
+    if width >= 6:
+        return "protein2ipr", table.positional(top, protein=0, entry=1, start=4, end=5)
+    if width in (2, 4):
+        return "table", table.needing(*list(_COLUMNS)[:width])
     raise InputError(
         f"{path}: no InterPro matches found; expected InterProScan output (TSV, JSON, XML or GFF3), protein2ipr, "
         "or a table with Entry and InterPro columns"
     )
 
 
-def _first_data_line(sample: list[tuple[int, list[str]]], good: int, numeric: int) -> int:
-    """Titles and headers are passed over, but not a damaged row, which has a number where a header has a name."""
-    return min([good, *(number for number, cells in sample if "".join(cells[numeric : numeric + 1]).isdecimal())])
+def parse(name: str, table: Table, block: files.Block) -> Runs:
+    rows = table.split(block)
+    return _listed(rows, table) if name == "table" else _matches(rows, table, name)
 
 
-def parse(name: str, table: Table, block: files.Block) -> list:
-    """The columns protein, md5, entry, start and end."""
-    rows, columns = table.split(block), table.columns
-    if name == "table":
-        return _listed(rows, table)
-    least = 11 if name == "interproscan" else 6
-    rows.keep(
-        (rows.widths < least)
-        | ~np.asarray(pc.utf8_is_alpha(pc.utf8_slice_codeunits(rows.column(columns["start"]), 0, 4)))
-    )
-    rows.require(rows.widths >= least, rows.widths, f"columns are too few for a row of {name}; is the file cut short?")
+def _matches(rows: Rows, table: Table, name: str) -> Runs:
+    """One match in each row. Only the first of a protein's adjacent rows has its id and md5 made into strings."""
+    columns, scan = table.columns, name == "interproscan"
+    if table.first_line > 1:  # files joined with `cat` repeat the header
+        rows.keep(pc.invert(pc.match_substring(rows.column(columns["start"]), "start", ignore_case=True)))
+    least = 11 if scan else 6
+    rows.require(rows.widths >= least, None, f"a row of {name} has at least {least} columns; is the file cut short?")
+    entry = _entries(rows, columns["entry"])
+    if not scan:
+        rows.require(entry > 0, None, "the row has no InterPro accession")
+    start, end = _ranges(rows, table, entry > 0)
+    heads = bytescan.run_starts(rows.data, *rows.span(0, 2 if scan else 1))
+    rows.keep(heads)
     md5 = pa.nulls(len(rows), pa.string())
-    if "md5" in columns:
+    if scan:
         md5 = pc.ascii_lower(rows.column(columns["md5"]))
         rows.require(pc.equal(pc.binary_length(md5), 32), md5, "is not an md5")
-    cells = rows.column(columns["entry"])
-    present = pc.and_(pc.starts_with(pc.ascii_upper(cells), "IPR"), pc.equal(pc.binary_length(cells), 9))
-    cause = "an InterPro accession such as IPR000123"
-    rows.require(pc.or_(present, pc.is_in(cells, pa.array(MISSING))), cells, f"is not {cause}")
-    entry = rows.integers(pc.if_else(present, pc.binary_replace_slice(cells, 0, 3, ""), "0"), f"the end of {cause}")
-    start, end = (rows.integers(rows.column(columns[role]), "a position") for role in ("start", "end"))
-    _check_ranges(rows, start, end, entry > 0)
-    return [ids.words(rows, columns["protein"]), md5, entry, start, end]
+    return Runs(ids.words(rows, columns["protein"]), md5, np.cumsum(heads) - 1, entry, start, end)
 
 
-def _listed(rows: Rows, table: Table) -> list:
-    entries = rows.parse(
-        rows.column(table.columns["entry"]), lambda cell: terms.entry_numbers(cell) or [0], pa.list_(pa.int32())
-    )
+def _entries(rows: Rows, index: int) -> np.ndarray:
+    begins, ends = rows.span(index)
+    lengths, raw = ends - begins, np.frombuffer(rows.data, np.uint8)
+    first, second, third = (raw.take(begins + place, mode="clip") for place in range(3))
+    whole = (lengths == 9) & (first == ord("I")) & (second == ord("P")) & (third == ord("R"))
+    plain = whole | (lengths == 0) | ((lengths == 1) & (first == ord("-")))
+    if plain.all() and (numbers := bytescan.decimals(rows.data, ends, whole * np.uint8(6))) is not None:
+        return numbers
+    cells = rows.column(index)
+    return rows.parse(cells, lambda cell: 0 if cell in MISSING else terms.entry_number(cell), pa.int32()).to_numpy()
+
+
+def _listed(rows: Rows, table: Table) -> Runs:
+    """Any number of entries in each row."""
+    cells = rows.column(table.columns["entry"])
+    entries = rows.parse(cells, lambda cell: terms.entry_numbers(cell) or [0], pa.list_(pa.int32()))
     start = end = np.zeros(len(rows), np.int32)
     if {"start", "end"} <= set(table.columns):
-        cells = (rows.column(table.columns[role]) for role in ("start", "end"))
-        start, end = (rows.integers(pc.if_else(pc.is_in(c, pa.array(MISSING)), "0", c), "a position") for c in cells)
-        _check_ranges(rows, start, end, (start != 0) | (end != 0))
-    owners = pc.list_parent_indices(entries).to_numpy()
-    proteins = ids.words(rows, table.columns["protein"]).take(owners)
-    return [proteins, pa.nulls(len(owners), pa.string()), entries.flatten(), start[owners], end[owners]]
+        start, end = _ranges(rows, table, needed=np.zeros(len(rows), bool))
+    run = pc.list_parent_indices(entries).to_numpy()
+    proteins, md5 = ids.words(rows, table.columns["protein"]), pa.nulls(len(rows), pa.string())
+    return Runs(proteins, md5, run, entries.flatten().to_numpy(), start[run], end[run])
 
 
-def _check_ranges(rows: Rows, start: np.ndarray, end: np.ndarray, used: np.ndarray) -> None:
-    rows.require(~used | ((start >= 1) & (start <= end)), start, "cannot be the start: it is below 1 or after the end")
+def _ranges(rows: Rows, table: Table, needed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    start, end = (rows.integers(table.columns[role], "a position") for role in ("start", "end"))
+    good = ((start >= 1) & (start <= end)) | (~needed & ((start == 0) & (end == 0)))
+    rows.require(good, None, "the match has no start, or starts after its end")
+    return start, end

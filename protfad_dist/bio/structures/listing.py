@@ -49,8 +49,9 @@ class StructureFile:
 def list_structures(path: Path) -> list[StructureFile]:
     """The structures in a file, a tar or a folder with its subfolders, in order of name."""
     if path.is_dir():
-        visible = (item for item in path.rglob("[!.]*") if item.is_file())
+        visible = [item for item in path.rglob("[!.]*") if item.is_file()]
         found = [_loose(item) for item in visible if SUFFIX.search(item.name) or _looks_like_structure(item)]
+        found += [member for item in visible if item.suffix == ".tar" for member in _members(item)]
     elif (top := files.head(path)).startswith(b"PK\x03\x04"):
         raise InputError(f"{path}: a zip file; unpack it and give the folder")
     elif top.startswith((b"\xfd7zXZ", b"BZh")) or b"ustar" in top[250:265]:
