@@ -2,7 +2,7 @@
 
     python benchmarks/scan.py --rows 10000000
 
-Each reader runs three times in a process of its own, and its best time counts. All but the last use one thread.
+Each reader runs once, on one thread, in a process of its own. Times are processor seconds, without imports.
 """
 
 import argparse
@@ -11,16 +11,14 @@ import multiprocessing
 import resource
 import tempfile
 import time
-from collections import deque
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas
 
-from protfad_dist.bio.domains import Chunk, merge_matches, parse_domains, split_domains
+from protfad_dist.bio.domains import merge_matches, parse_domains, split_domains
 
 ROWS_PER_PROTEIN = 10
 
@@ -42,43 +40,31 @@ def write_scan(path: Path, rows: int, pathways: int) -> None:
                 out.write("\n")
 
 
-def count_domains(chunk: Chunk) -> int:
-    rows = parse_domains(chunk)
-    owner = rows["md5"].chunk(0).dictionary_encode().indices.to_numpy()
-    return len(merge_matches(owner, *(rows[name].to_numpy() for name in ("entry", "start", "end")))[0])
-
-
-def with_chunks(path: Path, workers: int = 1) -> tuple[float, int]:
-    began, domains, chunks = time.perf_counter(), 0, split_domains(path)
-    if workers == 1:
-        domains = sum(map(count_domains, chunks))
-    else:
-        with ThreadPoolExecutor(workers) as pool:
-            running = deque(pool.submit(count_domains, chunk) for chunk in islice(chunks, workers))
-            while running:
-                running.extend(pool.submit(count_domains, chunk) for chunk in islice(chunks, 1))
-                domains += running.popleft().result()
-    return time.perf_counter() - began, domains
+def with_chunks(path: Path) -> tuple[float, int]:
+    began, domains = time.process_time(), 0
+    for rows in map(parse_domains, split_domains(path)):
+        owner = rows["md5"].chunk(0).dictionary_encode().indices.to_numpy()
+        domains += len(merge_matches(owner, *(rows[name].to_numpy() for name in ("entry", "start", "end")))[0])
+    return time.process_time() - began, domains
 
 
 def with_pandas(path: Path, columns: list[int] | None = None) -> tuple[float, int]:
     """Does less than the chunks do: nothing is checked, and the repeats of an entry become one span."""
-    began = time.perf_counter()
+    began = time.process_time()
     rows = pandas.read_csv(path, sep="\t", header=None, names=range(15), usecols=columns, quoting=3)
     spans = rows.groupby([1, 11], sort=False).agg(start=(6, "min"), end=(7, "max"))
-    return time.perf_counter() - began, len(spans)
+    return time.process_time() - began, len(spans)
 
 
 READERS = {
     "pandas": with_pandas,
     "pandas, five columns": partial(with_pandas, columns=[0, 1, 6, 7, 11]),
     "chunks": with_chunks,
-    "chunks, two workers": partial(with_chunks, workers=2),
 }
 
 
 def measure(reader: str, path: Path) -> tuple[float, int, int]:
-    return *min(READERS[reader](path) for _ in range(3)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    return *READERS[reader](path), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
 def main() -> None:

@@ -25,8 +25,8 @@ def protein_id(word: str) -> str:
 
 def other_ids(word: str) -> list[str]:
     """What other files may call the protein whose header starts with `word`."""
-    found = _UNIPROT.match(word)
-    return [word, found[2] or word] if found else _NCBI.findall(word)
+    found, as_file_name = _UNIPROT.match(word), re.sub(r"[^\w.-]", "_", word)
+    return [word, found[2] or word] if found else [*_NCBI.findall(word), as_file_name]
 
 
 def words(rows: Rows, index: int) -> pa.Array:

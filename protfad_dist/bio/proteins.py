@@ -84,6 +84,12 @@ def read_proteins(path: Path) -> Iterator[pa.RecordBatch]:
         yield batch
 
 
+def usable_records(paths: Iterable[Path]) -> Iterator[dict[str, str]]:
+    """The protein, sequence and md5 of each record that has no problem."""
+    for batch in (batch for path in paths for batch in read_proteins(path)):
+        yield from batch.filter(batch["problem"].is_null()).select(["protein", "sequence", "md5"]).to_pylist()
+
+
 def records_to_batch(pairs: Iterable[tuple[str, str]]) -> pa.RecordBatch:
     """The same records from (id, raw sequence) pairs."""
     return _batch(_Record(word, raw) for word, raw in pairs)

@@ -35,6 +35,8 @@ def _unquote(block: Block, delimiter: str) -> bytes:
             out.append(tab_line(cells) + "\n" * (reader.line_num - done - 1))
             done = reader.line_num
     except csv.Error as error:
+        if delimiter == "\t":  # UniProt and most tools write quotes as plain characters
+            return block.data
         raise bad_line(block.path, block.line + done, f"badly quoted cell ({error})") from error
     return "".join(out).encode(errors="surrogateescape")
 

@@ -186,7 +186,7 @@ def _sheet(path: Path) -> Iterator[list]:
                 raise InputError(f"{path}: the workbook expands to {size >> 20} MB; save it as TSV")
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
-        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         return next((sheet.iter_rows() for sheet in sheets if sheet.height), iter(()))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: a zip file, but not a readable workbook ({error})") from error

@@ -21,6 +21,7 @@ def md5(text):
 @pytest.mark.parametrize(
     ("name", "count", "first"),
     [
+        ("../benchmark/nrPDB-EC_test_sequences.fasta", 151, None),
         ("crlf.fasta", 3, "gi|2781234|pdb|1JLY|B"),
         ("duplicate_ids_mgnify.faa", 104, None),
         ("globins_lowercase_space_after_gt.fasta", 630, "BAHG_VITSP"),
@@ -51,7 +52,7 @@ def test_headers(write):
     assert (uniprot["protein"], uniprot["taxon"]) == ("P12345-2", 9986)
     assert uniprot["aliases"] == ["sp|P12345-2|AATM_RABIT", "AATM_RABIT"]
     assert uniprot["description"] == "Aminotransferase OX=9986 GN=X"
-    assert ncbi["aliases"] == ["AAD34209.1"]
+    assert ncbi["aliases"] == ["AAD34209.1", "gi_4959044_gb_AAD34209.1_AF069992_1"]
     assert (nameless["protein"], len(nameless["repairs"])) == ("line_5", 1)
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protfad_dist.bio.structures import list_structures, listing, lookup_names, place, read_chains
+from protfad_dist.bio.structures import list_structures, listing, place, read_chains
 from protfad_dist.bio.structures.names import file_names
 from protfad_dist.errors import InputError
 
@@ -158,7 +158,7 @@ def test_archives_are_read_in_place_and_their_paths_are_inert(tmp_path, mode):
     path = tmp_path / "in" / "proteome"
     path.parent.mkdir()
     with tarfile.open(path, mode) as archive:
-        for name, content in {**members, "README": b"words"}.items():
+        for name, content in {**members, "README": b"words", "AF-P12345-F1-model_v6.cif.gz": b""}.items():
             member = tarfile.TarInfo(name)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
@@ -187,11 +187,9 @@ def test_size_limit_and_fingerprint(write, monkeypatch):
         ("P12345", "sp_P12345_AATM_RABIT_unrelaxed_rank_001_x.pdb"),
         ("P12345", "sp|P12345|AATM_RABIT Aminotransferase.pdb"),
         ("g1.t1", "g1.t1 hypothetical protein.pdb"),
-        ("a|b", "a_b.pdb"),
-        ("1ABC-A", "pdb1abc.ent.gz"),
+        ("1ABC", "pdb1abc.ent.gz"),
         ("1abc.A", "1ABC_A.cif"),
     ],
 )
 def test_proteins_find_their_files(protein, name):
-    assert set(lookup_names(protein)) & set(file_names(name))
-    assert not set(lookup_names("2" + protein)) & set(file_names(name))
+    assert protein in file_names(name)

@@ -47,6 +47,7 @@ SAVED = {
     "commented header": "#protein\tsplit\nsp|P1|A_B\ttrain\nQ2.1\tvalid\n",
     "joined": "protein\tsplit\nP1\ttrain\nprotein\tsplit\nQ2.1\tvalid\nP1\ttrain\n",
     "own word for the id": "chain\tsplit\nP1\ttrain\nQ2.1\tvalid\n",
+    "plain quotes": 'protein\tname\tsplit\nP1\t"Big" one\ttrain\nQ2.1\t"\tvalid\n',
     "gzip": gzip.compress(b"P1\ttrain\n") + gzip.compress(b"Q2.1\tvalid\n"),
     "latin-1 in a column not read": b"protein\tsplit\tby\nP1\ttrain\tRen\xe9\nQ2.1\tvalid\t\n",
     "workbook": workbook([["Our splits"], ["Protein", "Split"], ["P1", "train"], ["Q2.1", "valid"]]),

@@ -2,7 +2,6 @@
 
 from protfad_dist.bio.structures.chains import Chain, read_chains
 from protfad_dist.bio.structures.listing import StructureFile, list_structures
-from protfad_dist.bio.structures.names import lookup_names
 from protfad_dist.bio.structures.placement import Placement, place
 
-__all__ = ["Chain", "Placement", "StructureFile", "list_structures", "lookup_names", "place", "read_chains"]
+__all__ = ["Chain", "Placement", "StructureFile", "list_structures", "place", "read_chains"]

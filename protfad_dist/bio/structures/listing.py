@@ -62,7 +62,9 @@ def list_structures(path: Path) -> list[StructureFile]:
         found = []
     if not found:
         raise InputError(f"{path}: no structures found; expected PDB or mmCIF files, in a folder or a tar")
-    return sorted(found, key=lambda file: file.label)
+    # AlphaFold DB ships each model in both formats.
+    twins = {file.label.replace(".pdb", ".cif") for file in found if re.search(r"AF-[^/]*\.pdb(\.gz)?$", file.label)}
+    return sorted((file for file in found if file.label not in twins), key=lambda file: file.label)
 
 
 def _looks_like_structure(path: Path) -> bool:

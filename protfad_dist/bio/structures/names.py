@@ -25,15 +25,8 @@ def file_names(name: str) -> tuple[str, ...]:
     names += [
         case(name) for name in names if re.fullmatch(r"\d[A-Za-z0-9]{3}", name) for case in (str.lower, str.upper)
     ]
-    return tuple(dict.fromkeys(names))
-
-
-def lookup_names(protein: str) -> tuple[str, ...]:
-    """The entries of `StructureFile.names` under which a protein's structure may be filed, best first."""
-    names = [protein, re.sub(r"[^\w.-]", "_", protein)]
-    if found := _PDB_CHAIN.fullmatch(protein):
-        entries = (found[1].upper(), found[1].lower())
-        names += [*(f"{entry}{mark}{found[2]}" for entry in entries for mark in "-._"), *entries]
+    if found := _PDB_CHAIN.fullmatch(stem):
+        names += [f"{case(found[1])}{mark}{found[2]}" for case in (str.upper, str.lower) for mark in "-._"]
     return tuple(dict.fromkeys(names))
 
 

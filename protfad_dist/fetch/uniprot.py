@@ -1,0 +1,99 @@
+"""The proteins of a UniProt query, page by page."""
+
+import gzip
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from urllib.parse import urlencode
+
+import httpx
+
+from protfad_dist.console import progress, say
+from protfad_dist.errors import InputError, RunError
+from protfad_dist.fetch.client import Incomplete, Refused, ask
+from protfad_dist.files import write_json
+
+FIELDS = ("accession", "id", "protein_name", "organism_id", "ec", "go_id", "xref_interpro", "sequence")
+PAGE_SIZE = 500
+
+
+@dataclass(frozen=True)
+class Page:
+    header: str
+    rows: list[str]
+    total: int
+    release: str
+    next: str | None
+
+
+@dataclass
+class State:
+    """Kept beside the file: what it holds, and where to go on."""
+
+    query: str
+    next: str | None
+    release: str = ""
+    total: int = 0
+    count: int = 0
+    size: int = 0
+
+
+def fetch_uniprot(client: httpx.Client, base: str, query: str, path: Path) -> Path:
+    """Write a gzipped TSV export. It gets its name only when it has as many entries as UniProt announced."""
+    partial, record = path.with_name(f".{path.name}.partial"), path.with_name("uniprot.json")
+    saved = State(**json.loads(record.read_bytes())) if record.exists() else None
+    if path.exists():
+        if saved is None or saved.query != query:
+            raise InputError(f"{path}: holds another query's proteins; delete it, or choose another folder")
+        return path
+    options = {"query": query, "format": "tsv", "fields": ",".join(FIELDS), "size": PAGE_SIZE}
+    state = State(query, f"{base}/uniprotkb/search?{urlencode(options)}")
+    if saved and saved.query == query and partial.exists() and partial.stat().st_size >= saved.size:
+        try:
+            _page_through(client, saved, partial, record)
+            return partial.replace(path)
+        except (Refused, _Changed):  # cursors expire
+            say("UniProt cannot go on from where it stopped; starting again")
+    _page_through(client, state, partial, record)
+    return partial.replace(path)
+
+
+class _Changed(RunError):
+    """The pages do not add up to one result."""
+
+
+def _page_through(client: httpx.Client, state: State, partial: Path, record: Path) -> None:
+    page = ask(client, state.next, _read_page) if state.next else None
+    if page and not state.count:
+        if not page.total:
+            raise InputError(f"UniProt has no entry for the query {state.query!r}")
+        state.total, state.release = page.total, page.release
+    with partial.open("ab") as out, progress("UniProt", state.total, "proteins", state.count) as advance:
+        out.truncate(state.size)
+        while page:
+            if (page.release, page.total) != (state.release, state.total) or state.count >= state.total:
+                raise _Changed("UniProt's result changed during the download; the same command starts it again")
+            lines = page.rows if state.count else [page.header, *page.rows]
+            # Each page is a gzip member of its own, so the file can be cut after any of them.
+            state.size += out.write(gzip.compress("".join(f"{line}\n" for line in lines).encode(), 6))
+            out.flush()
+            state.count, state.next = state.count + len(page.rows), page.next
+            write_json(record, asdict(state))
+            advance(len(page.rows))
+            page = ask(client, state.next, _read_page) if state.next else None
+    if state.count != state.total:
+        raise _Changed(f"UniProt sent {state.count:,} of {state.total:,} entries; the same command starts again")
+
+
+def _read_page(response: httpx.Response) -> Page:
+    # UniProt can answer 200 and put an error sentence in the body.
+    header, *rows = response.text.removesuffix("\n").split("\n")
+    total = int(response.headers["x-total-results"])
+    odd = [line for line in (header, *rows) if line.count("\t") != len(FIELDS) - 1]
+    if total and (odd or not header.startswith("Entry\t") or not response.text.endswith("\n")):
+        raise Incomplete(f"the page is not a whole table: {[*odd, header][0][:80]!r}")
+    link = re.search(r'<([^>]*)>\s*;\s*rel="?next', response.headers.get("link", ""))  # the address can hold commas
+    if link and not rows:
+        raise Incomplete("the page is empty")
+    return Page(header, rows, total, response.headers.get("x-uniprot-release", ""), link[1] if link else None)
