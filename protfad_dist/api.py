@@ -1,0 +1,133 @@
+"""The Python interface. Its results are Arrow tables, and its errors are `InputError`."""
+
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from protfad_dist.bio.domains import entry_number
+from protfad_dist.bio.proteins import records_to_batch
+from protfad_dist.bio.structures import list_structures
+from protfad_dist.config.schema import Inputs, Settings
+from protfad_dist.errors import InputError
+from protfad_dist.featurize.catalog import Catalog
+from protfad_dist.featurize.intake import make_plan
+from protfad_dist.featurize.plan import Plan
+from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
+from protfad_dist.predict.relations import Relater, missing_sources
+from protfad_dist.predict.scorer import Scorer, require_same_vectors
+from protfad_dist.runtime.environment import silence_telemetry
+from protfad_dist.shards.manifest import Embedder
+from protfad_dist.shards.samples import to_table
+from protfad_dist.workflows.models import embedder_of, load_models, sequence_model_for
+
+__all__ = ["Annotation", "Annotator", "Domain", "InputError", "Protein"]
+
+Location = str | Path
+Locations = Location | Sequence[Location]
+
+
+class Domain(NamedTuple):
+    entry: str  # such as IPR000719
+    start: int = 0  # 1-based and inclusive; 0 if unknown
+    end: int = 0
+
+
+class Protein(NamedTuple):
+    id: str
+    sequence: str
+    domains: Sequence[Domain] = ()
+    structure: Location | None = None  # a PDB or mmCIF file
+    embedding: Sequence[float] | None = None  # a ready vector, in place of running ESM-2
+    taxon: int | None = None
+
+
+class Annotator:
+    """Trained models, ready to annotate. Results are held in memory; `protfad predict` streams them to files."""
+
+    def __init__(self, models: Locations, *, esm: str | None = None, settings: Settings | None = None) -> None:
+        """`models` are folders, or `models:/` or `runs:/` URIs. `esm` names another copy of their ESM-2, or is `none`."""
+        silence_telemetry()
+        self._settings, self._esm = settings or Settings(), esm
+        self.models = load_models(_listed(models), self._settings)
+        self._scorers, self._relater = [Scorer(model) for model in self.models], Relater(self.models, self._settings)
+        self._pool = LocalPool(self._settings.machine.precision)
+        for note in (note for model in self.models for note in missing_sources(model, self._settings)):
+            warnings.warn(note, stacklevel=2)
+
+    def annotate_files(
+        self,
+        proteins: Locations = (),
+        *,
+        domains: Locations = (),
+        structures: Locations = (),
+        embeddings: Locations = (),
+        taxon: int | None = None,
+        threshold: float | None = None,
+    ) -> Annotation:
+        """The files are those that `protfad predict` takes."""
+        files = {"proteins": proteins, "domains": domains, "structures": structures, "embeddings": embeddings}
+        inputs = Inputs.model_validate({name: _listed(paths) for name, paths in files.items()} | {"taxon": taxon})
+        with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+            return self._run(make_plan(inputs, Path(scratch), self._pool), threshold)
+
+    def annotate(
+        self, proteins: Mapping[str, str] | Iterable[Protein], *, threshold: float | None = None
+    ) -> Annotation:
+        """Sequences by id, or `Protein` records."""
+        given = [Protein(*pair) for pair in proteins.items()] if isinstance(proteins, Mapping) else list(proteins)
+        if not given:
+            raise InputError("no proteins were given")
+        with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+            return self._run(_plan(given, Path(scratch)), threshold)
+
+    def warm_up(self) -> None:
+        """Load ESM-2 and the networks now, instead of at the first call."""
+        embedder = embedder_of(self.models)
+        if self._esm or embedder is None or embedder.model:
+            self.annotate({"first": "MKVLAAGIVGLLLAQPSFA"})
+
+    def _run(self, plan: Plan, threshold: float | None) -> Annotation:
+        tables, rows = [to_table([])], [np.empty(0, np.int64)]
+        for own, unit in plan.units(sequence_model_for(self.models, plan, self._esm)):
+            samples, notes, _ = self._pool.worker.samples(unit, None)
+            for place, note in notes.items():
+                plan.catalog.note(own[place], note)
+            for width in {len(arrays["embedding"]) for _, _, arrays in samples if "embedding" in arrays}:
+                for model in self.models:
+                    require_same_vectors(model.card, Embedder(model=None, weights=None, width=width), "the input")
+            tables.append(to_table(samples))
+            rows.append(own)
+        relations = self._relater(pa.concat_tables(tables))
+        parts = list(zip(tables, rows, strict=True))
+        results = [annotate_table(self._scorers, *part, relations, threshold, True) for part in parts[1:] or parts]
+        pairs, outcomes = map(pa.concat_tables, zip(*results, strict=True))
+        return assemble(self.models, plan.catalog.table(), 0, pairs, outcomes)
+
+
+def _plan(proteins: list[Protein], scratch: Path) -> Plan:
+    batch = records_to_batch((protein.id, protein.sequence) for protein in proteins)
+    taxa = pa.array([protein.taxon for protein in proteins], pa.int32())
+    catalog = Catalog([batch.set_column(batch.schema.get_field_index("taxon"), "taxon", taxa)], scratch)
+    plan = Plan(catalog, scratch, Inputs().shard_size)
+    matches = []
+    for row, protein in zip(catalog.row_of_record.tolist(), proteins, strict=True):
+        for entry, start, end in (Domain(*domain) for domain in protein.domains):
+            if not (0 < start <= end or start == end == 0):
+                raise InputError(f"{protein.id}: {entry} cannot run from residue {start} to {end}")
+            matches.append((row, entry_number(entry), start, end))
+        if protein.structure:
+            plan.structures[row] += list_structures(Path(protein.structure))
+        if protein.embedding is not None:
+            plan.put_vectors(protein.id, np.array([row]), np.array([protein.embedding], np.float32))
+    plan.put_matches(*np.array(matches, np.int32).reshape(-1, 4).T)
+    return plan
+
+
+def _listed(value: Locations) -> list[Location]:
+    return [value] if isinstance(value, str | Path) else list(value)

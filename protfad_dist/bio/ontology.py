@@ -1,0 +1,110 @@
+"""Terms and their ancestors. Roots are left out throughout, since predicting one says nothing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from protfad_dist.errors import InputError
+
+
+class Ontology:
+    """Look-ups over the table that `read_obo` returns."""
+
+    def __init__(self, table: pa.Table) -> None:
+        column = {name: table[name].to_pylist() for name in table.column_names}
+        live = [row for row, obsolete in enumerate(column["obsolete"]) if not obsolete]
+        self.version = (table.schema.metadata or {}).get(b"version", b"").decode()
+        self.names: dict[str, str] = {column["term"][row]: column["name"][row] for row in live}
+        self.namespaces: dict[str, str] = {column["term"][row]: column["namespace"][row] for row in live}
+        self.parents: dict[str, list[str]] = {column["term"][row]: column["parents"][row] for row in live}
+        self._successors: dict[str, list[str]] = {}
+        for term, alternatives, new in zip(column["term"], column["alt_ids"], column["replaced_by"], strict=True):
+            self._successors |= {alternative: [term] for alternative in alternatives}
+            if new:
+                self._successors[term] = new
+
+    def current(self, term: str, depth: int = 8) -> list[str]:
+        """The live terms that an id stands for: itself, or what it was merged into or replaced by."""
+        if term in self.parents:
+            return [term]
+        return [live for new in self._successors.get(term, []) if depth for live in self.current(new, depth - 1)]
+
+
+class Hierarchy:
+    """Some terms with all their ancestors, numbered so that parents come first."""
+
+    def __init__(self, parents: Mapping[str, Sequence[str]]) -> None:
+        try:
+            self.terms = list(
+                TopologicalSorter({term: sorted(parents[term]) for term in sorted(parents)}).static_order()
+            )
+        except CycleError as error:
+            raise InputError(f"the ontology has a cycle ({' > '.join(error.args[1])}); use go-basic.obo") from None
+        self.column = {term: column for column, term in enumerate(self.terms)}
+        self.parents = [[self.column[parent] for parent in parents[term]] for term in self.terms]
+
+    @classmethod
+    def over(cls, terms: Iterable[str], task: str, ontology: Ontology | None) -> "Hierarchy":
+        """GO terms are linked by the ontology, and EC numbers by their third level. Other labels are flat."""
+        found: dict[str, list[str]] = {}
+        pending = list(terms)
+        while pending:
+            term = pending.pop()
+            if term in found:
+                continue
+            if task == "ec":
+                group = term.rpartition(".")[0] + ".-"
+                found[term] = [] if term == group else [group]
+            elif task.startswith("go") and ontology:
+                found[term] = [parent for parent in ontology.parents.get(term, []) if ontology.parents.get(parent)]
+            else:
+                found[term] = []
+            pending += found[term]
+        return cls(found)
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def columns(self, terms: Iterable[str]) -> np.ndarray:
+        """-1 for a term that is not here."""
+        return np.array([self.column.get(term, -1) for term in terms], dtype=np.int64)
+
+    @cached_property
+    def links(self) -> sparse.csr_array:
+        """[term, parent]"""
+        children = np.repeat(np.arange(len(self)), [len(parents) for parents in self.parents])
+        parents = np.array([parent for parents in self.parents for parent in parents], dtype=np.int64)
+        return incidence(children, parents, (len(self), len(self)))
+
+    @cached_property
+    def ancestors(self) -> sparse.csr_array:
+        """[term, ancestor], each term being its own."""
+        reach = self.links + sparse.eye_array(len(self), dtype=bool, format="csr")
+        while (further := reach @ reach).nnz > reach.nnz:
+            reach = further
+        return reach
+
+    def propagate(self, scores: np.ndarray) -> np.ndarray:
+        """Raise each column of `scores` [proteins, terms] to the greatest of its descendants."""
+        by_term = np.array(scores.T, order="C")
+        for child in reversed(range(len(self))):
+            for parent in self.parents[child]:
+                np.maximum(by_term[parent], by_term[child], out=by_term[parent])
+        return by_term.T
+
+
+def is_informative(term: str, task: str, ontology: Ontology | None) -> bool:
+    """False for a GO root, and for an EC number that stops before its third level."""
+    if task == "ec":
+        return term.count(".") == 3 and term.split(".")[2] != "-"
+    return not (task.startswith("go") and ontology and ontology.parents.get(term) == [])
+
+
+def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """A boolean matrix of the given pairs. Repeats count once, and a pair with a negative member is left out."""
+    keep = (rows >= 0) & (columns >= 0)
+    return sparse.csr_array((np.ones(int(keep.sum()), bool), (rows[keep], columns[keep])), shape=shape)

@@ -1,0 +1,77 @@
+from pathlib import Path
+
+from protfad_dist.cli.options import NO_OVERRIDES, Data, Files, Overrides
+
+
+def featurize(
+    *,
+    data: Data = None,
+    proteins: Files = None,
+    domains: Files = None,
+    structures: Files = None,
+    labels: Files = None,
+    taxon: int | None = None,
+    evidence: list[str] | None = None,
+    until: str | None = None,
+    splits: Files = None,
+    ontology: Path | None = None,
+    entries: Files = None,
+    interpro2go: Path | None = None,
+    esm: str | None = None,
+    embeddings: Files = None,
+    text_model: str | None = None,
+    benchmark: Path | None = None,
+    corpus: Files = None,
+    sifts: Path | None = None,
+    exclude: Files = None,
+    overrides: Overrides = NO_OVERRIDES,
+) -> None:
+    """Turn sequences, domains and structures into shards, on Ray.
+
+    File flags may be repeated. A rerun redoes only what is missing or changed.
+
+    Parameters
+    ----------
+    proteins
+        FASTA, a UniProt export or a flat file.
+    domains
+        InterProScan output, or protein2ipr.
+    structures
+        A PDB or mmCIF file, or a folder or tar of them.
+    labels
+        GAF, a protein-term table or a UniProt export.
+    taxon
+        The NCBI id of the organism, for proteins whose records name none.
+    evidence
+        An evidence code, such as EXP, that counts as a task label; may be repeated. The default is all.
+    until
+        YYYY-MM-DD: leave out later annotations, to evaluate on them with `evaluate --gained`.
+    splits
+        A table of protein and train, valid or test. Without one, sequence clusters are split.
+    ontology
+        The Gene Ontology, as OBO.
+    entries
+        InterPro's entry.list, interpro.xml or ParentChildTreeFile.txt.
+    interpro2go
+        InterPro2GO, for its baseline.
+    esm
+        An ESM-2 name, folder or fair-esm checkpoint, or `none`. The default is ESM-2 650M.
+    embeddings
+        Ready per-protein vectors. `--esm` then names the model that made them.
+    text_model
+        The model that embeds domain descriptions, or `none`. The default is BiomedBERT.
+    benchmark
+        A go, ec, fold or func folder in the CDConv layout.
+    corpus
+        Outside proteins for the priors, such as Swiss-Prot. Validation and test proteins are removed.
+    sifts
+        pdb_chain_uniprot.tsv, to find held-out PDB chains in the corpus.
+    exclude
+        More ids to keep out of the corpus.
+    """
+    inputs = {name: value for name, value in locals().items() if name not in ("data", "overrides")}
+    settings = overrides.choose(data=data, inputs=inputs).settings()
+
+    from protfad_dist.workflows.featurize import featurize
+
+    featurize(settings)

@@ -1,0 +1,43 @@
+"""Flags that several commands take."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from protfad_dist.config.schema import Settings
+    from protfad_dist.config.sources import Choices
+
+Data = Annotated[Path | None, Parameter(help="The featurized data folder.")]
+Task = Annotated[str | None, Parameter(help="go-mf, go-bp, go-cc, ec, fold, reaction, or class for your own labels.")]
+Preset = Annotated[str | None, Parameter(help="best (the default), paper, domain-pfp or tiny.")]
+Hits = Annotated[Path | None, Parameter(help="BLAST or DIAMOND hits against the training proteins; spares a search.")]
+Links = Annotated[Path | None, Parameter(help="A STRING links file, for the interaction source.")]
+Models = Annotated[list[str], Parameter(help="A model folder, or a models:/ or runs:/ URI. May be repeated.")]
+Esm = Annotated[str | None, Parameter(help="Another copy of the models' ESM-2, or `none` to go without the sequence.")]
+Files = list[Path] | None
+
+
+@Parameter(name="*", group="Settings")
+@dataclass(frozen=True)
+class Overrides:
+    config: Annotated[Path | None, Parameter(help="A settings file, in place of ./protfad.yaml.")] = None
+    set: Annotated[list[str], Parameter(help="key=value; may be repeated.", show_default=False)] = field(
+        default_factory=list
+    )
+
+    def choose(self, **flags: Any) -> "Choices":
+        from protfad_dist.config.sources import choose, flatten
+
+        return choose(flatten(flags), self.set, self.config)
+
+    def for_prediction(self, **flags: Any) -> "Settings":
+        """The file describes a training set, so only its `tracking` and `machine` sections apply."""
+        from protfad_dist.config.sources import choose, flatten
+
+        return choose(flatten(flags), self.set, self.config, sections=("tracking.", "machine.")).settings()
+
+
+NO_OVERRIDES = Overrides()

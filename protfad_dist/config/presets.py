@@ -1,0 +1,86 @@
+"""Presets: functions from a task and the number of its training proteins to whole settings."""
+
+from collections.abc import Callable
+
+from protfad_dist.config.schema import Blend, Contrast, Network, Pretraining, Settings, Structure, Training
+
+# task: l, K, base width, residue embedding, batch, milestones
+PUBLISHED = {
+    "go-cc": (15, 24, 32, 128, 64, [300, 400]),
+    "go-mf": (15, 24, 32, 128, 32, [300, 400]),
+    "go-bp": (15, 24, 32, 256, 32, [300, 400]),
+    "ec": (15, 32, 16, 256, 24, [300, 400]),
+    "fold": (11, 24, 64, 256, 8, [100, 300]),
+    "reaction": (25, 24, 32, 256, 8, [100, 300]),
+}
+
+
+def paper(task: str | None, proteins: int) -> Settings:
+    length, channels, base_width, residue_width, batch, milestones = PUBLISHED.get(task or "", PUBLISHED["go-cc"])
+    return Settings(
+        structure=Structure(
+            kernel_length=length, kernel_channels=channels, base_width=base_width, residue_width=residue_width
+        ),
+        train=Training(batch=batch, milestones=milestones, min_proteins=_min_proteins(task, proteins)),
+    )
+
+
+def domain_pfp(task: str | None, proteins: int) -> Settings:
+    return Settings(
+        pretrain=Pretraining(
+            form="domain-go-prob", width=256, text_loss=False, rate=3e-3, epochs=60, schedule="cosine"
+        ),
+        train=Training(min_proteins=_min_proteins(task, proteins)),
+        blend=Blend(sources=["neighbours", "homology", "interactions"]),
+    )
+
+
+def tiny(task: str | None, proteins: int) -> Settings:
+    return Settings(
+        pretrain=Pretraining(width=64, batch=2048, rate=1e-2, epochs=30, max_steps=600, schedule="cosine"),
+        network=Network(width=256, heads=2, identity_start=False),
+        structure=Structure(radii=[8, 12], channels=[16, 32], blocks=1, kernel_channels=4, residue_width=16),
+        contrast=Contrast(weight=0.01),
+        train=_short_schedule(task, proteins, epochs=12),
+    )
+
+
+def best(task: str | None, proteins: int) -> Settings:
+    return Settings(
+        pretrain=Pretraining(width=128, batch=2048, rate=1e-2, epochs=60, max_steps=2000, schedule="cosine"),
+        network=Network(width=512, heads=4, identity_start=False),
+        structure=Structure(
+            radii=[8, 12, 16], channels=[32, 64, 128], blocks=1, kernel_channels=8, residue_width=16, dropout=0
+        ),
+        contrast=Contrast(weight=0.01),
+        train=_short_schedule(task, proteins, epochs=20),
+    )
+
+
+def _short_schedule(task: str | None, proteins: int, epochs: int) -> Training:
+    return Training(
+        optimizer="adamw",
+        rate=3e-3,
+        weight_decay=0.05,
+        schedule="cosine",
+        batch=min(256, 2 ** max(4, (proteins // 64).bit_length())),  # small data still gets 32 steps an epoch
+        epochs=epochs,
+        class_weights=False,
+        min_proteins=_min_proteins(task, proteins),
+        drop_modality=0.15,
+        drop_domain=0.1,
+    )
+
+
+def _min_proteins(task: str | None, proteins: int) -> int:
+    if task in ("fold", "reaction", "class"):
+        return 1
+    return 3 if task == "ec" or proteins < 5000 else 10
+
+
+PRESETS: dict[str, Callable[[str | None, int], Settings]] = {
+    "best": best,
+    "paper": paper,
+    "domain-pfp": domain_pfp,
+    "tiny": tiny,
+}

@@ -1,0 +1,185 @@
+"""Every setting. The defaults are those published for ProtFAD; presets change them."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from protfad_dist.tasks import TaskName
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Paths = Annotated[list[Path], BeforeValidator(_listed)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+PresetName = Literal["best", "paper", "domain-pfp", "tiny"]
+Source = Literal["network", "neighbours", "homology", "interactions", "priors"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Inputs(Section):
+    """What `featurize` reads."""
+
+    proteins: Paths = []
+    domains: Paths = []
+    structures: Paths = []
+    labels: Paths = []
+    splits: Paths = []
+    entries: Paths = []
+    embeddings: Paths = []
+    ontology: Path | None = None
+    interpro2go: Path | None = None
+    benchmark: Path | None = None
+    corpus: Paths = []  # outside proteins that add to the priors
+    exclude: Paths = []  # ids to keep out of that corpus
+    sifts: Path | None = None
+    esm: str | None = None  # unset: ESM-2 650M, or no model at all if ready embeddings are given
+    text_model: str = "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext"
+    evidence: Annotated[list[str], BeforeValidator(_listed)] = []  # codes that count as task labels; none: all
+    taxon: int | None = Field(None, gt=0, lt=2**31)  # of the proteins whose records name none
+    until: date | None = None  # use only annotations dated up to this day, for an evaluation over time
+    blocks: bool = False  # keep ESM-2 sums per 32 residues, which contrast.crop=views uses
+    shard_size: PositiveInt = 1024  # the most proteins in a shard, on average
+
+
+class Optimisation(Section):
+    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 5e-4
+    clip: PositiveFloat = 10
+    batch: PositiveInt = 64  # over all ranks
+    epochs: PositiveInt = 500
+    max_steps: PositiveInt | None = None
+    schedule: Literal["steps", "cosine"] = "steps"
+    milestones: list[PositiveInt] = []  # epochs at which the `steps` schedule divides the rate by 10
+    patience: PositiveInt | None = None  # stop after this many epochs without a better validation score
+
+
+class Pretraining(Optimisation):
+    """FAD, or DomainGO-prob: the model of domain-GO priors."""
+
+    optimizer: Literal["sgd", "adam", "adamw"] = "adam"
+    weight_decay: NonNegativeFloat = 0
+    batch: PositiveInt = 16384
+    form: Literal["fad", "domain-go-prob"] = "fad"
+    width: PositiveInt = 768
+    prior_loss: bool = True
+    text_loss: bool = True
+    dropout: Share = 0.05
+    propagate: bool = False  # count the ancestors of each annotation too
+    hide_interpro2go: bool = False  # keep these pairs out, to measure how well they are recovered
+
+
+class Structure(Section):
+    """The CDConv encoder."""
+
+    radii: list[PositiveFloat] = Field([8, 12, 16, 20], min_length=1)
+    channels: list[PositiveInt] = [256, 512, 1024, 2048]
+    blocks: PositiveInt = 2
+    kernel_length: int = Field(15, ge=3)  # l
+    kernel_channels: PositiveInt = 24  # K
+    base_width: PositiveInt = 32
+    residue_width: PositiveInt = 128
+    noise: NonNegativeFloat = 0.05  # Å
+    dropout: Share = 0.2
+
+
+class Network(Section):
+    sequence: bool = True
+    domains: bool = True
+    structure: bool = True
+    taxon: bool = False  # a learnt vector for each organism that has enough training proteins
+    width: PositiveInt = 768
+    dropout: Share = 0.2
+    hidden: PositiveInt | None = None  # of the classifier; unset: the width or the number of terms, whichever is more
+    identity_start: bool = True  # of the projectors' matrices
+    domain_table: Literal["pretrained", "learnt", "binary"] = "pretrained"
+    pooling: Literal["attention", "residual-attention", "mean"] = "attention"
+    position: Literal["box", "none", "bert", "field", "mlp"] = "box"
+    position_bins: PositiveInt = 100
+    heads: PositiveInt = 8
+    attention_dropout: Share = 0.1
+
+
+class Contrast(Section):
+    loss: Literal["joint", "infonce", "none"] = "joint"
+    crop: Literal["half", "views"] = "half"  # the authors' code, or their paper
+    noise: NonNegativeFloat = 0.1  # a standard deviation
+    weight: NonNegativeFloat = 1
+    hinge: NonNegativeFloat = 0.5  # λ
+    margin: NonNegativeFloat = 0.1  # alpha
+
+
+class Training(Optimisation):
+    class_weights: bool = True
+    min_proteins: PositiveInt = 10  # a term needs this many training proteins, unless a benchmark lists it
+    members: PositiveInt = 1  # networks from different seeds, whose scores are averaged
+    drop_modality: Share = 0
+    drop_domain: Share = 0
+    drop_taxon: Share = 0.3
+
+
+class Blend(Section):
+    """Which sources of evidence a model scores with, and how they are joined."""
+
+    sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)] = ["network"]
+    method: Literal["mean", "stack"] = "mean"
+    neighbours: PositiveInt | None = None  # k; unset: chosen on validation
+
+
+class Machine(Section):
+    """How a job runs, as opposed to what it computes."""
+
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    workers: PositiveInt | None = None  # Ray actors; unset: one for each GPU, or else for each core
+    memory_gb: PositiveFloat = 8  # decoded shards that a rank holds at once
+    checkpoint_seconds: NonNegativeFloat = 120
+
+
+class Tracking(Section):
+    uri: str | None = None  # unset: MLFLOW_TRACKING_URI, or else mlflow.db in the working directory
+    experiment: str = "protfad"
+    enabled: bool = True
+
+
+class Settings(Section):
+    data: Path | None = None
+    task: TaskName | None = None
+    model: Path | None = None
+    fad: Path | None = None
+    work: Path = Path("work")  # holds domain embeddings, and models and results that are given no folder
+    preset: PresetName = "best"
+    seed: NonNegativeInt = 0
+    leak_held_out: bool = False  # keep validation and test proteins in the priors; marks every result
+    hits: Path | None = None  # a BLAST or DIAMOND table, in place of running DIAMOND
+    links: Path | None = None  # STRING interactions
+    link_aliases: Path | None = None
+    inputs: Inputs = Inputs()
+    pretrain: Pretraining = Pretraining()
+    network: Network = Network()
+    structure: Structure = Structure()
+    contrast: Contrast = Contrast()
+    train: Training = Training()
+    blend: Blend = Blend()
+    machine: Machine = Machine()
+    tracking: Tracking = Tracking()
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide a trained model."""
+        names = {"task", "preset", "seed", "leak_held_out", "pretrain", "network", "structure", "contrast", "train"}
+        return self.model_dump(mode="json", include={*names, "blend"})

@@ -1,0 +1,1 @@
+"""Judging a model, or any table of predictions, beside the baselines."""

@@ -1,0 +1,51 @@
+"""The entries table: names and parents of InterPro entries, and text vectors for those that occur."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from protfad_dist.arrays import list_column
+from protfad_dist.bio.entries import read_entries
+from protfad_dist.console import progress
+from protfad_dist.featurize.cache import VectorCache
+from protfad_dist.featurize.checkpoints import weights_digest
+from protfad_dist.featurize.worker import Pool
+
+TEXTS_PER_JOB = 2048
+FIELDS = {"entry": pa.int32(), "type": pa.string(), "name": pa.string(), "parent": pa.int32()}
+
+
+def describe_entries(files: list[Path], occurring: np.ndarray, model: str | None, cache: Path, pool: Pool) -> pa.Table:
+    """Several files complete each other; where they disagree, the later one holds."""
+    merged: dict[int, dict] = {}
+    for file in files:
+        for row in read_entries(file).to_pylist():
+            merged[row["entry"]] = merged.get(row["entry"], row) | {name: value for name, value in row.items() if value}
+    rows = [merged[entry] for entry in sorted(merged)]
+    texts = {
+        entry: text
+        for entry in (occurring.tolist() if model else [])
+        if entry in merged and (text := ". ".join(filter(None, (merged[entry]["name"], merged[entry]["abstract"]))))
+    }
+    vectors = _embed(texts, model, cache, pool) if model and texts else {}
+    empty = np.empty(0, np.float16)
+    own = [vectors.get(row["entry"], empty) for row in rows]
+    column = list_column(np.concatenate([empty, *own]), np.array([len(vector) for vector in own]))
+    return pa.Table.from_pylist(rows, pa.schema(FIELDS)).append_column("text", column)
+
+
+def _embed(texts: dict[int, str], model: str, folder: Path, pool: Pool) -> dict[int, np.ndarray]:
+    hashes = {entry: hashlib.md5(text.encode()).hexdigest() for entry, text in texts.items()}
+    cache = VectorCache(folder / f"text-{weights_digest(model)}")
+    vectors = cache.get(set(hashes.values()))
+    missing = {hashes[entry]: text for entry, text in texts.items() if hashes[entry] not in vectors}
+    queue = sorted(missing.items(), key=lambda item: len(item[1]))
+    jobs = ((model, dict(queue[start : start + TEXTS_PER_JOB])) for start in range(0, len(queue), TEXTS_PER_JOB))
+    with progress("Domain text", len(queue), "entries") as advance:
+        for made in pool.map("describe", jobs):
+            cache.put(made)
+            vectors |= made
+            advance(len(made))
+    return {entry: vectors[md5] for entry, md5 in hashes.items()}

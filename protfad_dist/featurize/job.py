@@ -1,0 +1,144 @@
+"""Featurization from start to end. The manifest is written last, so a folder is always whole, new or old."""
+
+import re
+import tempfile
+from collections import Counter
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protfad_dist.arrays import positions, ragged
+from protfad_dist.bio.benchmark import read_benchmark
+from protfad_dist.bio.entries import read_interpro2go
+from protfad_dist.bio.obo import read_obo
+from protfad_dist.bio.ontology import Ontology
+from protfad_dist.config.schema import Inputs
+from protfad_dist.console import say
+from protfad_dist.errors import InputError
+from protfad_dist.featurize.checkpoints import DEFAULT_ESM, weights_digest
+from protfad_dist.featurize.corpus import read_corpus
+from protfad_dist.featurize.entries import describe_entries
+from protfad_dist.featurize.intake import make_plan, sequence_model
+from protfad_dist.featurize.labels import collect_labels
+from protfad_dist.featurize.shards import Built, build_shards
+from protfad_dist.featurize.splits import assign_splits
+from protfad_dist.featurize.units import receipt_path
+from protfad_dist.featurize.worker import Pool
+from protfad_dist.files import checksum, digest, exclusive
+from protfad_dist.shards.manifest import NAME, Embedder, Manifest
+from protfad_dist.shards.writer import is_intact, store_table
+
+OURS = re.compile(r"\w+-[0-9a-f]{12}\.(tar|parquet)|[0-9a-f]{16}\.json|\.[0-9a-f]{32}\.partial")
+
+
+def featurize(folder: Path, inputs: Inputs, pool: Pool) -> tuple[Manifest, Built | None]:
+    """The manifest, and what this run did; None if the folder was up to date."""
+    if inputs.esm == "none" and inputs.embeddings:
+        raise InputError("--esm none leaves the sequence modality out, so it cannot go with --embeddings")
+    wanted = inputs_digest(inputs)
+    with exclusive(folder), tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+        old = Manifest.read(folder) if (folder / NAME).exists() else None
+        if old and old.inputs_digest == wanted and all(is_intact(folder, file) for file in old.files):
+            return old, None
+        manifest, built = _build(folder, inputs, wanted, Path(scratch), pool)
+        manifest.write(folder)
+        current = {folder / file.path for file in manifest.files} | {
+            receipt_path(folder, r.key) for r in built.receipts
+        }
+        for subfolder in ("shards", "tables", "cache/receipts"):
+            for path in (folder / subfolder).iterdir():
+                if path not in current and OURS.fullmatch(path.name):
+                    path.unlink()
+    return manifest, built
+
+
+def inputs_digest(inputs: Inputs) -> str:
+    """Files count by content. The many files of a folder count by name, size and time."""
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, list):
+            return [describe(item) for item in value]
+        if not isinstance(value, Path):
+            return value
+        if value.is_dir():
+            found = sorted((str(path.relative_to(value)), path.stat()) for path in value.rglob("*") if path.is_file())
+            return digest([(name, status.st_size, status.st_mtime_ns) for name, status in found])
+        if not value.is_file():
+            raise InputError(f"{value}: " + ("is not a regular file" if value.exists() else "no such file or folder"))
+        return checksum(value)
+
+    local_models = [weights_digest(name) for name in (inputs.esm, inputs.text_model) if name and Path(name).exists()]
+    return digest(version("protfad-dist"), {name: describe(value) for name, value in inputs}, local_models)
+
+
+def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool) -> tuple[Manifest, Built]:
+    """Whatever can be wrong with the input is found before ESM-2 starts."""
+    tables: dict[str, pa.Table] = {}
+    benchmark = read_benchmark(inputs.benchmark) if inputs.benchmark else None
+    plan = make_plan(inputs, scratch, pool, benchmark)
+    catalog, notes = plan.catalog, plan.notes
+    say(f"Read {len(catalog):,} proteins, {catalog.lengths.sum():,} residues")
+    if inputs.ontology:
+        tables["ontology"] = read_obo(inputs.ontology)
+    if inputs.interpro2go:
+        tables["interpro2go"] = read_interpro2go(inputs.interpro2go)
+    ontology = Ontology(tables["ontology"]) if inputs.ontology else None
+    tables["labels"] = collect_labels(inputs, catalog, ontology, benchmark, notes)
+    splits = assign_splits(inputs, catalog, benchmark, len(tables["labels"]) > 0, notes)
+    occurring = plan.entries
+    if inputs.corpus:
+        tables["corpus"] = read_corpus(inputs, catalog, splits, ontology, notes)
+        occurring = np.union1d(occurring, ragged(tables["corpus"]["entries"])[0])
+    if benchmark:
+        tables["identity"] = benchmark.identity
+        tables["missing"] = pa.table({"protein": pa.array(benchmark.missing, pa.string())})
+        if benchmark.missing:
+            notes.append(f"{len(benchmark.missing):,} proteins that the benchmark lists have no record: it is a subset")
+
+    esm = None if inputs.esm == "none" else inputs.esm or (None if inputs.embeddings else DEFAULT_ESM)
+    esm = str(Path(esm).resolve()) if esm and Path(esm).exists() else esm
+    model = sequence_model(plan, esm, inputs.blocks)
+    text_model = None if inputs.text_model == "none" or not inputs.entries else inputs.text_model
+    if inputs.entries:
+        tables["entries"] = describe_entries(inputs.entries, occurring, text_model, folder / "cache", pool)
+    built = build_shards(folder, plan, model, pool)
+    tables["index"] = index = built.index.append_column("split", splits)
+
+    counts = _counts(index) | {"missing": len(benchmark.missing) if benchmark else 0}
+    if counts["held_out_copies"]:
+        notes.append(f"{counts['held_out_copies']:,} validation or test proteins have a training protein's sequence")
+    manifest = Manifest(
+        release=version("protfad-dist"),
+        inputs_digest=wanted,
+        shards=[receipt.shard for receipt in built.receipts],
+        tables={name: store_table(folder, name, table) for name, table in tables.items()},
+        counts=counts,
+        embedder=Embedder(model=esm, weights=model.weights if model else None, width=built.width)
+        if built.width
+        else None,
+        text_model=text_model,
+        benchmark=benchmark.name if benchmark else None,
+        vocabulary=benchmark.vocabulary if benchmark else {},
+        notes=notes,
+    )
+    return manifest, built
+
+
+def _counts(index: pa.Table) -> dict[str, int]:
+    usable = index.filter(pc.field("status") == "ok")
+    training, held_out = usable.filter(pc.field("split") == "train"), usable.filter(pc.field("split") != "train")
+    counts = {
+        "proteins": len(index),
+        "rejected": len(index) - len(usable),
+        "residues": index["length"].to_numpy().sum(),
+        "with_embedding": np.asarray(index["embedded"]).sum(),
+        "with_domains": np.count_nonzero(ragged(index["entries"])[1]),
+        "with_structure": np.count_nonzero(index["structure_residues"]),
+        **dict(sorted(Counter(usable["split"].fill_null("no_split").to_pylist()).items())),
+        "held_out_copies": (positions(held_out["md5"], training["md5"]) >= 0).sum(),
+    }
+    return {name: int(count) for name, count in counts.items()}

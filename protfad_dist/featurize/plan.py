@@ -1,0 +1,150 @@
+"""Joins domains, ready vectors and structures to the proteins, and cuts the whole into units."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protfad_dist.arrays import positions
+from protfad_dist.bio.domains import accession, merge_matches, split_domains
+from protfad_dist.bio.embeddings import read_embeddings
+from protfad_dist.bio.structures import StructureFile
+from protfad_dist.errors import InputError
+from protfad_dist.featurize.catalog import Catalog
+from protfad_dist.featurize.spill import Spill
+from protfad_dist.featurize.units import SequenceModel, Unit
+from protfad_dist.featurize.worker import Pool
+
+MATCH = np.dtype([(name, np.int32) for name in ("row", "entry", "start", "end")])
+
+
+class Plan:
+    def __init__(self, catalog: Catalog, scratch: Path, shard_size: int, taxon: int | None = None) -> None:
+        self.catalog, self._scratch = catalog, scratch
+        self._bits = max(0, (len(catalog) - 1) // shard_size).bit_length()
+        prefixes = pc.utf8_slice_codeunits(catalog.md5, 0, 8).to_pylist()
+        buckets = np.array([int(prefix or "0", 16) for prefix in prefixes]) >> (32 - self._bits)
+        self._bucket_of_row = np.where(catalog.usable, buckets, -1)
+        self._matches = Spill(scratch / "matches", MATCH, self._bucket_of_row)
+        self._ready: Spill | None = None
+        self.structures: dict[int, list[StructureFile]] = defaultdict(list)
+        self.taxa = catalog.column("taxon").fill_null(taxon or 0).to_numpy()
+        self.has_ready = np.zeros(len(catalog), bool)
+        self.ready_width = 0
+        self.notes: list[str] = []
+        self.entries = np.empty(0, np.int32)  # all that occur
+        rows, entries = catalog.listed("domains")
+        self.put_matches(rows, entries, 0 * rows, 0 * rows)
+
+    def put_matches(self, rows: np.ndarray, entries: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+        self._matches.add(row=rows, entry=entries, start=starts, end=ends)
+        self.entries = np.union1d(self.entries, entries[entries > 0])
+
+    def put_vectors(
+        self, source: object, rows: np.ndarray, vectors: np.ndarray, exact: np.ndarray | bool = True
+    ) -> None:
+        """Of two vectors for one protein, the one under its exact id wins over one under an alias."""
+        self.ready_width = self.ready_width or vectors.shape[1]
+        if vectors.shape[1] != self.ready_width or not self.ready_width:
+            raise InputError(f"{source}: has a vector of width {vectors.shape[1]}; others have {self.ready_width}")
+        if not np.abs(vectors).max(initial=0) <= np.finfo(np.float16).max:
+            raise InputError(f"{source}: has a vector with values beyond ±65,504, which shards cannot hold")
+        dtype = np.dtype([("row", np.int32), ("exact", bool), ("vector", np.float16, (self.ready_width,))])
+        self._ready = self._ready or Spill(self._scratch / "ready", dtype, self._bucket_of_row)
+        self._ready.add(row=rows, exact=np.broadcast_to(exact, rows.shape), vector=vectors)
+        self.has_ready[rows] = True
+
+    def add_domains(self, source: Path, pool: Pool) -> None:
+        """A row that has an md5 joins by it alone: under the same id, another sequence is another protein."""
+        catalog, theirs, examples = self.catalog, 0, []
+        joined, named = np.zeros((2, len(catalog)), bool)
+        for table in pool.map("parse", split_domains(source)):
+            by_name = catalog.by_name(table["protein"])
+            places, rows = catalog.by_md5(table["md5"])
+            unhashed = np.flatnonzero(np.asarray(table["md5"].is_null()) & (by_name >= 0))
+            places, rows = np.append(places, unhashed), np.append(rows, by_name[unhashed])
+            self.put_matches(rows, *(table[name].to_numpy()[places] for name in ("entry", "start", "end")))
+            joined[rows] = named[by_name[by_name >= 0]] = True
+            names = pc.unique(table["protein"])
+            theirs, examples = theirs + len(names), examples or names[:3].to_pylist()
+        changed = np.flatnonzero(named & ~joined)
+        if len(changed) > joined.sum():
+            examples = [f"{name} with another sequence (by md5)" for name in catalog.ids.take(changed[:3]).to_pylist()]
+        catalog.require_join(source, int(joined.sum()), theirs, examples)
+        for row in changed:
+            catalog.note(row, f"domains in {source.name} not used: it scanned another sequence under this id")
+        self.notes.append(f"{source.name} covers {joined.sum():,} of {len(catalog):,} proteins")
+
+    def add_embeddings(self, source: Path) -> None:
+        theirs, joined, examples = 0, 0, list[str]()
+        for ids, vectors in read_embeddings(source):
+            names = pa.array(ids, pa.string())
+            rows = self.catalog.by_name(names)
+            exact = np.asarray(pc.equal(self.catalog.ids.take(np.maximum(rows, 0)), names))
+            self.put_vectors(source, rows[rows >= 0], vectors[rows >= 0], exact[rows >= 0])
+            theirs, joined, examples = theirs + len(ids), joined + int((rows >= 0).sum()), examples or ids[:3]
+        self.catalog.require_join(source, joined, theirs, examples)
+
+    def add_structures(self, source: Path, files: Sequence[StructureFile]) -> None:
+        """A file goes to the protein that its name gives, or else to chains of it, such as 1ABC-A for 1abc.pdb."""
+        names = pa.array([name for file in files for name in file.names], pa.string())
+        rows, used = iter(self.catalog.by_name(names).tolist()), 0
+        entries = pc.utf8_lower(pc.replace_substring_regex(self.catalog.ids, r"[-._:][A-Za-z0-9]{1,4}$", ""))
+        chains = defaultdict(list)
+        for row in np.flatnonzero(positions(entries, pc.utf8_lower(names)) >= 0).tolist():
+            chains[entries[row].as_py()].append(row)
+        for file in files:
+            own = [row for row in [next(rows) for _ in file.names] if row >= 0][:1]
+            own += [row for name in file.names for row in chains.get(name.lower(), [])]
+            used += bool(own)
+            for row in dict.fromkeys(own):
+                self.structures[row].append(file)
+        self.catalog.require_join(source, used, len(files), [file.names[0] for file in files[:3]])
+        if used < len(files):
+            self.notes.append(f"{len(files) - used:,} of {len(files):,} files in {source.name} name no input protein")
+
+    def units(self, model: SequenceModel | None) -> Iterator[tuple[np.ndarray, Unit]]:
+        """Each unit with its rows of the catalog."""
+        order = np.argsort(self._bucket_of_row, kind="stable")
+        buckets, starts = np.unique(self._bucket_of_row[order], return_index=True)
+        for bucket, rows in zip(buckets.tolist(), np.split(order, starts)[1:], strict=True):
+            if bucket < 0:
+                continue
+            yield (
+                rows,
+                Unit(
+                    bits=format(bucket, f"0{self._bits}b") if self._bits else "",
+                    proteins=self.catalog.ids.take(rows).to_pylist(),
+                    sequences=self.catalog.sequences(rows),
+                    md5=self.catalog.md5.take(rows).to_pylist(),
+                    taxa=self.taxa[rows],
+                    matches=self._merged(bucket, rows),
+                    ready=self._vectors(bucket, rows),
+                    structures={
+                        place: self.structures[row] for place, row in enumerate(rows.tolist()) if row in self.structures
+                    },
+                    model=model,
+                ),
+            )
+
+    def _vectors(self, bucket: int, rows: np.ndarray) -> dict[int, np.ndarray]:
+        if self._ready is None:
+            return {}
+        ready = self._ready.read(bucket)
+        ready = ready[np.lexsort((ready["exact"], ready["row"]))]
+        return dict(zip(rows.searchsorted(ready["row"]).tolist(), ready["vector"], strict=True))
+
+    def _merged(self, bucket: int, rows: np.ndarray) -> np.ndarray:
+        found = self._matches.read(bucket)
+        beyond = (found["end"] > self.catalog.lengths[found["row"]]) & (found["entry"] > 0)
+        # A scan that saw the stop as X is one residue longer.
+        stop = beyond & (found["end"] == self.catalog.lengths[found["row"]] + 1) & (found["start"] < found["end"])
+        found["end"][stop] -= 1
+        for row, entry in np.unique(found[["row", "entry"]][beyond & ~stop]).tolist():
+            self.catalog.note(row, f"{accession(entry)} kept without position: it ends beyond the sequence")
+        found["start"][beyond & ~stop] = found["end"][beyond & ~stop] = 0
+        merged = merge_matches(rows.searchsorted(found["row"]), found["entry"], found["start"], found["end"])
+        return np.stack(merged).astype(np.int32)

@@ -1,0 +1,69 @@
+"""A unit of work, which becomes one shard, and the receipt that says it is done."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from protfad_dist.bio.structures import StructureFile
+from protfad_dist.files import digest, write_text
+from protfad_dist.shards.manifest import FORMAT, StoredFile
+from protfad_dist.shards.writer import is_intact
+
+
+@dataclass(frozen=True)
+class SequenceModel:
+    name: str
+    weights: str | None  # None if every protein has a ready vector, so that the model is never opened
+    blocks: bool
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The proteins whose md5 starts with `bits`. Identical sequences thus meet, and are embedded once."""
+
+    bits: str
+    proteins: list[str]
+    sequences: list[str]
+    md5: list[str]
+    taxa: np.ndarray  # 0 if unknown
+    matches: np.ndarray  # [4, matches]: place of the protein, entry, start, end
+    ready: dict[int, np.ndarray]  # by place
+    structures: dict[int, list[StructureFile]]
+    model: SequenceModel | None
+
+    @property
+    def key(self) -> str:
+        return digest(
+            [FORMAT, self.bits, self.proteins, self.md5, list(self.ready)],
+            [self.model.weights, self.model.blocks] if self.model else None,
+            {place: [(file.names, file.fingerprint) for file in files] for place, files in self.structures.items()},
+            *(array.tobytes() for array in (self.taxa, self.matches, *self.ready.values())),
+        )
+
+
+class Receipt(BaseModel):
+    key: str
+    shard: StoredFile
+    width: int  # of the sequence vectors; 0 if there are none
+    embedded: list[bool]
+    structure_residues: list[int]
+    notes: dict[int, str]
+    computed_residues: int  # that ESM-2 ran on
+
+    def write(self, folder: Path) -> None:
+        write_text(receipt_path(folder, self.key), self.model_dump_json())
+
+    @classmethod
+    def find(cls, folder: Path, key: str) -> "Receipt | None":
+        """The receipt of an earlier run, if its shard is still whole."""
+        try:
+            receipt = cls.model_validate_json(receipt_path(folder, key).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+        return receipt if is_intact(folder, receipt.shard) else None
+
+
+def receipt_path(folder: Path, key: str) -> Path:
+    return folder / "cache" / "receipts" / f"{key}.json"

@@ -1,0 +1,153 @@
+"""The work itself. A Ray actor is one `Worker`; so is a small prediction, without Ray."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from protfad_dist.arrays import offsets
+from protfad_dist.bio.domains import Chunk, parse_domains
+from protfad_dist.bio.structures import StructureFile, place, read_chains
+from protfad_dist.errors import InputError, RunError
+from protfad_dist.featurize.cache import VectorCache
+from protfad_dist.featurize.checkpoints import read_esm
+from protfad_dist.featurize.units import Receipt, SequenceModel, Unit
+from protfad_dist.shards.samples import BLOCK, Sample, encode_shard
+from protfad_dist.shards.writer import store
+
+if TYPE_CHECKING:
+    from protfad_dist.featurize.text import TextEncoder
+    from protfad_dist.models.esm import Esm
+
+SAME_MODEL = 0.98  # the least cosine between a ready vector and ours
+
+
+class Worker:
+    """Each model is loaded when it is first needed, once. Every method is safe to run twice."""
+
+    def __init__(self, precision: str = "auto") -> None:
+        self.precision = precision
+        self._esm: dict[str, Esm] = {}
+        self._text: dict[str, TextEncoder] = {}
+
+    def parse(self, chunk: Chunk) -> pa.Table:
+        return parse_domains(chunk)
+
+    def chains(self, files: list[StructureFile]) -> list[tuple[StructureFile, list[tuple[str, str]], str]]:
+        """For each file, the name and sequence of its chains, or why it has none."""
+        found = []
+        for file in files:
+            try:
+                found.append((file, [(chain.name, chain.sequence) for chain in read_chains(file)], ""))
+            except InputError as error:
+                found.append((file, [], str(error)))
+        return found
+
+    def describe(self, job: tuple[str, dict[str, str]]) -> dict[str, np.ndarray]:
+        from protfad_dist.featurize.text import TextEncoder
+
+        name, texts = job
+        if name not in self._text:
+            self._text[name] = TextEncoder(name, self.precision)
+        return dict(zip(texts, self._text[name].embed(list(texts.values())).half().numpy(), strict=True))
+
+    def shard(self, job: tuple[Path, Unit]) -> Receipt:
+        folder, unit = job
+        samples, notes, computed = self.samples(unit, folder / "cache")
+        receipt = Receipt(
+            key=unit.key,
+            shard=store(folder, f"shards/{int(unit.bits or '0', 2):06d}", ".tar", encode_shard(samples), len(samples)),
+            width=max(len(arrays.get("embedding", ())) for _, _, arrays in samples),
+            embedded=["embedding" in arrays for _, _, arrays in samples],
+            structure_residues=[len(arrays.get("residues", ())) for _, _, arrays in samples],
+            notes=notes,
+            computed_residues=computed,
+        )
+        receipt.write(folder)
+        return receipt
+
+    def samples(self, unit: Unit, cache: Path | None) -> tuple[list[Sample], dict[int, str], int]:
+        """The featurized proteins, notes by place, and the number of residues that ESM-2 ran on."""
+        vectors, computed = self._vectors(unit, unit.model, cache) if unit.model else ({}, 0)
+        bounds = offsets(np.bincount(unit.matches[0], minlength=len(unit.proteins)))
+        samples: list[Sample] = []
+        notes = {}
+        for row, (protein, sequence, md5) in enumerate(zip(unit.proteins, unit.sequences, unit.md5, strict=True)):
+            entries, starts, ends = unit.matches[1:, bounds[row] : bounds[row + 1]]
+            arrays = {"entries": entries, "starts": starts, "ends": ends}
+            if unit.taxa[row]:
+                arrays["taxon"] = unit.taxa[row : row + 1]
+            if row in unit.ready:
+                arrays["embedding"] = unit.ready[row]
+            elif md5 in vectors:
+                arrays |= {"embedding": vectors[md5][0], "blocks": vectors[md5][1:]}
+            if row in unit.structures:
+                placed = place(unit.structures[row], protein, sequence)
+                arrays |= {"coords": placed.coords, "residues": placed.index}
+                if placed.note:
+                    notes[row] = placed.note
+            samples.append((protein, sequence, arrays))
+        return samples, notes, computed
+
+    def esm(self, name: str) -> "Esm":
+        from protfad_dist.models.esm import Esm
+        from protfad_dist.ops.device import compute_dtype, default_device
+
+        if name not in self._esm:
+            self._esm[name] = Esm(read_esm(name), default_device(), compute_dtype(default_device(), self.precision))
+        return self._esm[name]
+
+    def _vectors(self, unit: Unit, model: SequenceModel, folder: Path | None) -> tuple[dict[str, np.ndarray], int]:
+        """By md5, [1 + blocks, width]: the mean, then the block sums if they are asked for."""
+        wanted = {md5: unit.sequences[row] for row, md5 in enumerate(unit.md5) if row not in unit.ready}
+        caches = [VectorCache(folder / f"esm-{model.weights}{kind}") for kind in ("", "-blocks")] if folder else []
+        flat = caches[model.blocks].get(wanted, unit.bits) if caches and wanted else {}
+        missing = {md5: sequence for md5, sequence in wanted.items() if md5 not in flat}
+        if missing:
+            self._check_ready(unit, model.name)
+            means, blocks = self.esm(model.name).embed(list(missing.values()))
+            if not np.isfinite(means).all():
+                raise RunError(f"{model.name} gave a vector that is not finite; try --set machine.precision=float32")
+            made = [dict(zip(missing, means.astype(np.float16), strict=True))]
+            if model.blocks:
+                made.append(
+                    {
+                        md5: np.append(made[0][md5], own).astype(np.float16)
+                        for md5, own in zip(missing, blocks, strict=True)
+                    }
+                )
+            for cache, vectors in zip(caches, made, strict=False):
+                cache.put(vectors, unit.bits)
+            flat |= made[-1]
+        rows = {md5: 1 + model.blocks * -(-len(sequence) // BLOCK) for md5, sequence in wanted.items()}
+        return {md5: flat[md5].reshape(rows[md5], -1) for md5 in wanted}, sum(map(len, missing.values()))
+
+    def _check_ready(self, unit: Unit, name: str) -> None:
+        """Vectors of two models in one data set would be a silent wrong result."""
+        rows = sorted(unit.ready, key=lambda row: len(unit.sequences[row]))[:3]
+        if not rows:
+            return
+        ours = self.esm(name).embed([unit.sequences[row] for row in rows])[0]
+        theirs = np.stack([unit.ready[row] for row in rows]).astype(np.float32)
+        if ours.shape != theirs.shape:
+            raise InputError(f"the ready embeddings have width {theirs.shape[1]}, but {name} gives {ours.shape[1]}")
+        cosine = ((ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)).max()
+        if not cosine >= SAME_MODEL:
+            raise InputError(
+                f"the ready embeddings are not {name}'s: on {unit.proteins[rows[0]]} the cosine is {cosine:.2f}"
+            )
+
+
+class Pool(Protocol):
+    def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
+        """Call a method of `Worker` on each job. Jobs are drawn as workers fall free; results come in any order."""
+
+
+class LocalPool:
+    def __init__(self, precision: str = "auto") -> None:
+        self.worker = Worker(precision)
+
+    def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
+        return map(getattr(self.worker, method), jobs)

@@ -1,0 +1,99 @@
+"""Atomic writes, digests, locks and format versions: what every stored thing needs."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from protfad_dist.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield temporary
+        with temporary.open("r+b") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Be the only writer of `folder`. The system frees the lock when the process dies."""
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file, and a folder is needed")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=-1 if wait else 0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{folder}: another job is writing this folder") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def digest(*parts: Any) -> str:
+    """A short stable name for bytes and JSON values."""
+    state = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True, default=str).encode()
+        state.update(len(data).to_bytes(8, "little"))
+        state.update(data)
+    return state.hexdigest()[:16]
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1) + "\n")
+
+
+def check_format(record: Any, supported: int, source: Path) -> None:
+    version = record.get("format") if isinstance(record, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{source}: has no format version, so protfad did not write it")
+    if version > supported:
+        raise InputError(f"{source}: has format {version}, and this release reads up to {supported}. Upgrade protfad.")
+
+
+def read_record(path: Path, supported: int, what: str) -> dict[str, Any]:
+    """Read the JSON file that describes a stored folder."""
+    if not path.is_file():
+        raise InputError(f"{path.parent}: is not {what} (it has no {path.name})")
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: is damaged ({error})") from None
+    check_format(record, supported, path)
+    return record
+
+
+def read_verified(path: Path, sha256: str, remedy: str) -> bytes:
+    """The bytes of a stored file, if they are the ones that were written."""
+    if not path.is_file():
+        raise InputError(f"{path}: is missing. {remedy}")
+    data = path.read_bytes()
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise InputError(f"{path}: is truncated or altered (its checksum differs). {remedy}")
+    return data

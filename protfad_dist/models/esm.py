@@ -1,0 +1,128 @@
+"""ESM-2 for inference, on packed tokens."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from protfad_dist.arrays import offsets, ranks_within
+from protfad_dist.ops.attention import PackedAttention
+from protfad_dist.shards.samples import BLOCK
+
+WINDOW = 1022  # the longest that ESM-2 was trained on
+TOKEN_DROPOUT_SCALE = 0.88  # 1 - 0.15 * 0.8, with nothing masked
+PASS_TOKENS = {"cpu": 1024, "cuda": 32768}  # on a CPU, a pass should stay in the cache
+START, END = 0, 2
+TOKENS = np.full(256, 24)  # X
+TOKENS[list(b"LAGVSERTIDPKQNFYMHWCXBUZO")] = range(4, 29)
+
+Affine = tuple[Tensor, Tensor]  # weight, bias
+
+
+@dataclass
+class Checkpoint:
+    """Weights under fair-esm's names."""
+
+    tensors: dict[str, Tensor]
+    heads: int
+
+
+class _Layer(NamedTuple):
+    attention_norm: Affine
+    qkv: Affine
+    out: Affine
+    feed_norm: Affine
+    expand: Affine
+    reduce: Affine
+
+
+class Esm:
+    """Products run in `dtype`; the residual stream and the norms stay in float32."""
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
+        tensors, self.heads, self.device, self.dtype = checkpoint.tensors, checkpoint.heads, device, dtype
+        self.table = tensors["embed_tokens.weight"].to(device, torch.float32) * TOKEN_DROPOUT_SCALE
+        self.width = self.table.shape[1]
+
+        def affine(name: str, to: torch.dtype = dtype) -> Affine:
+            return tensors[f"{name}.weight"].to(device, to), tensors[f"{name}.bias"].to(device, to)
+
+        def paired(rows: Tensor) -> Tensor:
+            """Rotary partners side by side, so that the rotation is one complex product. Scores do not change."""
+            return rows.unflatten(0, (self.heads, 2, -1)).transpose(1, 2).flatten(0, 2)
+
+        self.layers = []
+        while (prefix := f"layers.{len(self.layers)}.") + "fc1.weight" in tensors:
+            query, key, value = (affine(f"{prefix}self_attn.{part}_proj") for part in "qkv")
+            weight, bias = (torch.cat([paired(query[part]), paired(key[part]), value[part]]) for part in (0, 1))
+            self.layers.append(
+                _Layer(
+                    affine(prefix + "self_attn_layer_norm", torch.float32),
+                    (weight, bias),
+                    affine(prefix + "self_attn.out_proj"),
+                    affine(prefix + "final_layer_norm", torch.float32),
+                    affine(prefix + "fc1"),
+                    affine(prefix + "fc2"),
+                )
+            )
+        self.last_norm = affine("emb_layer_norm_after", torch.float32)
+        frequencies = tensors["layers.0.self_attn.rot_emb.inv_freq"].to(device, torch.float32)
+        angles = torch.outer(torch.arange(WINDOW + 2, device=device), frequencies)
+        self.rotations = torch.polar(torch.ones_like(angles), angles)
+
+    @torch.inference_mode()
+    def embed(self, sequences: Sequence[str]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Each protein's mean over residues, and its sums per block. Long ones go in consecutive windows."""
+        lengths = np.array([len(sequence) for sequence in sequences])
+        first_block = offsets(-(-lengths // BLOCK))
+        spare = int(first_block[-1])  # collects the start and end tokens
+        sums = torch.zeros(spare + 1, self.width, device=self.device)
+        for windows in self._passes(lengths):
+            tokens, blocks = [], []
+            for protein, start, stop in windows:
+                tokens += [[START], TOKENS[np.frombuffer(sequences[protein][start:stop].encode(), np.uint8)], [END]]
+                blocks += [[spare], first_block[protein] + np.arange(start, stop) // BLOCK, [spare]]
+            states = self._forward(self._tensor(tokens), [stop - start + 2 for _, start, stop in windows])
+            sums.index_add_(0, self._tensor(blocks), states)
+        per_block = sums[:-1].cpu().numpy()
+        means = np.add.reduceat(per_block, first_block[:-1]) / lengths[:, None].astype(np.float32)
+        return means, np.split(per_block, first_block[1:-1])
+
+    def _passes(self, lengths: np.ndarray) -> Iterator[list[tuple[int, int, int]]]:
+        """Fill each pass with the longest windows that still fit."""
+        pending = sorted(
+            (min(WINDOW, length - start), protein, start)
+            for protein, length in enumerate(lengths.tolist())
+            for start in range(0, length, WINDOW)
+        )
+        sizes = [size for size, _, _ in pending]
+        while pending:
+            room, windows = PASS_TOKENS[self.device.type], []
+            while fitting := bisect_right(sizes, room - 2):
+                size, protein, start = pending.pop(fitting - 1)
+                room -= sizes.pop(fitting - 1) + 2
+                windows.append((protein, start, start + size))
+            yield windows
+
+    def _tensor(self, parts: list) -> Tensor:
+        return torch.from_numpy(np.concatenate(parts)).to(self.device, non_blocking=True)
+
+    def _forward(self, tokens: Tensor, lengths: list[int]) -> Tensor:
+        attend = PackedAttention(lengths, self.device)
+        rotation = self.rotations[self._tensor([ranks_within(np.array(lengths))])][:, None]  # [tokens, 1, head / 2]
+        x = self.table[tokens]
+        for layer in self.layers:
+            qkv = F.linear(self._norm(x, layer.attention_norm), *layer.qkv).view(len(x), 3 * self.heads, -1)
+            pairs = torch.view_as_complex(qkv[:, : 2 * self.heads].float().unflatten(2, (-1, 2)))
+            query, key = torch.view_as_real(pairs.mul_(rotation)).flatten(2).to(self.dtype).chunk(2, dim=1)
+            x += F.linear(attend(query, key, qkv[:, 2 * self.heads :]).flatten(1), *layer.out)
+            x += F.linear(F.gelu(F.linear(self._norm(x, layer.feed_norm), *layer.expand)), *layer.reduce)
+        return F.layer_norm(x, (self.width,), *self.last_norm)
+
+    def _norm(self, x: Tensor, affine: Affine) -> Tensor:
+        return F.layer_norm(x, (self.width,), *affine).to(self.dtype)

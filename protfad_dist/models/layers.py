@@ -1,0 +1,20 @@
+"""Pieces that several networks share."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from protfad_dist.ops.norm import MaskedNorm
+
+
+class Projector(nn.Module):
+    def __init__(self, width: int, out: int, identity: bool = True) -> None:
+        super().__init__()
+        self.expand, self.expand_norm = nn.Linear(width, 2 * width, bias=False), MaskedNorm(2 * width)
+        self.reduce, self.reduce_norm = nn.Linear(2 * width, out, bias=False), MaskedNorm(out)
+        if identity:  # as published; the second half of the hidden units then starts at zero, and stays there
+            nn.init.eye_(self.expand.weight)
+            nn.init.eye_(self.reduce.weight)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        out: Tensor = self.reduce_norm(self.reduce(F.relu(self.expand_norm(self.expand(x), mask))), mask)
+        return out

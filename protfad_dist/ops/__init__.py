@@ -1,0 +1,1 @@
+"""Tensor operations that know nothing of proteins, files or models."""

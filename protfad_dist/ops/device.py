@@ -1,0 +1,51 @@
+"""Where tensors live, and in which precision they are multiplied."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+Tree = TypeVar("Tree")
+PREFETCH = 6  # batches
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def compute_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
+    """bfloat16 only where the hardware has it: emulated, it is slower than float32. A V100 gets float16."""
+    if precision != "auto":
+        dtype: torch.dtype = getattr(torch, precision)
+        return dtype
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> Any:
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
+
+
+def move(tree: Tree, device: torch.device) -> Tree:
+    if device.type == "cpu":
+        return tree
+    moved: Tree = tree_map_only(torch.Tensor, lambda tensor: tensor.pin_memory().to(device, non_blocking=True), tree)
+    return moved
+
+
+def prefetch(jobs: Iterable[Callable[[], Tree]], device: torch.device) -> Iterator[Tree]:
+    """Results in order. Beside a GPU, threads work ahead; on a CPU they would only take its cores."""
+    if device.type == "cpu":
+        yield from (job() for job in jobs)
+        return
+    with ThreadPoolExecutor(PREFETCH) as threads:
+        pending: deque[Future[Tree]] = deque()
+        for job in jobs:
+            pending.append(threads.submit(job))
+            if len(pending) > PREFETCH:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

@@ -1,0 +1,103 @@
+"""Frames, merged levels and neighbour lists of packed chains.
+
+This runs on the host, beside data loading: a k-d tree is linear in the residues, and the sizes that it finds fix
+the shapes before anything reaches the device.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from protfad_dist.arrays import bucket, offsets, owners, padded, ranks_within
+
+
+class Level(NamedTuple):
+    position: Tensor  # [nodes, 3]
+    frame: Tensor  # [nodes, 3, 3]
+    sequence_index: Tensor  # [nodes]
+    owner: Tensor  # [nodes]; the number of rows for padding
+    real: Tensor  # [nodes]
+    centre: Tensor  # [edges], i
+    neighbour: Tensor  # [edges], j
+    slot: Tensor  # [edges], places in the flattened `neighbours`; one past its end for padding
+    neighbours: Tensor  # [nodes, most neighbours]
+    merged_into: Tensor  # [nodes of the level before]; `nodes` for padding. Empty on the first level.
+
+
+def chain_frames(coords: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """[residues, 3, 3]. End residues copy their neighbour's; a chain under three residues has zeros."""
+    length, place = np.repeat(lengths, lengths), ranks_within(lengths)
+    whole = length >= 3
+    middle = (np.repeat(offsets(lengths)[:-1], lengths) + np.clip(place, 1, length - 2))[whole]
+    before, after = _unit(coords[middle] - coords[middle - 1]), _unit(coords[middle + 1] - coords[middle])
+    bisector, normal = _unit(before - after), _unit(np.cross(before, after))
+    frames = np.zeros((len(coords), 3, 3), coords.dtype)
+    frames[whole] = np.stack([bisector, normal, np.cross(bisector, normal)], axis=1)
+    return frames
+
+
+def build_levels(
+    position: np.ndarray,
+    frame: np.ndarray,
+    index: np.ndarray,
+    owner: np.ndarray,
+    rows: int,
+    radii: Sequence[float],
+    static: bool = False,
+) -> list[Level]:
+    """Nodes come sorted by owner, then index. There is always a node, if only of padding."""
+    levels: list[Level] = []
+    merged_into = np.empty(0, np.int64)
+    for radius in radii:
+        if levels:
+            index = index // 2
+            opens = np.ones(len(index), bool)
+            opens[1:] = (np.diff(index) != 0) | (np.diff(owner) != 0)
+            first = np.flatnonzero(opens)
+            last = np.append(first[1:], len(index))[: len(first)] - 1  # a group has one member or two
+            merged_into = np.cumsum(opens) - 1
+            position, frame = (position[first] + position[last]) / 2, _unit(frame[first] + frame[last])
+            index, owner = index[first], owner[first]
+        counts, neighbour = radius_neighbours(position, owner, radius)
+        nodes, edges, most = max(1, len(owner)), max(1, len(neighbour)), int(counts.max(initial=1))
+        if static:
+            nodes, edges, most = bucket(nodes), bucket(edges), -(-most // 8) * 8
+        centre = owners(counts)
+        slot = centre * most + ranks_within(counts)
+        neighbours = np.repeat(np.arange(nodes), most)  # an unused slot points at its own node, with weight zero
+        neighbours[slot] = neighbour
+        arrays = (
+            padded(position, nodes),
+            padded(frame, nodes),
+            padded(index.astype(np.int64), nodes),
+            padded(owner, nodes, rows),
+            np.arange(nodes) < len(owner),
+            padded(centre, edges),
+            padded(neighbour, edges),
+            padded(slot, edges, nodes * most),
+            neighbours.reshape(nodes, most),
+            padded(merged_into, len(levels[-1].owner) if levels else 0, nodes),
+        )
+        levels.append(Level(*map(torch.from_numpy, arrays)))
+    return levels
+
+
+def radius_neighbours(position: np.ndarray, owner: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, all of its owner's nodes closer than `radius`, itself included: counts, and the packed lists."""
+    apart = np.column_stack([position, owner * (radius * 1e3)])  # a fourth axis separates the chains
+    tree = KDTree(apart, leafsize=24, balanced_tree=False, compact_nodes=False)
+    first, second = tree.query_pairs(np.nextafter(radius, 0), output_type="ndarray").T
+    own = np.arange(len(owner))
+    pairs = np.concatenate([own, first, second]), np.concatenate([own, second, first])
+    graph = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(own), len(own)))
+    return np.diff(graph.indptr).astype(np.int64), graph.indices.astype(np.int64)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    norm = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    return vectors / np.maximum(norm, 1e-12)[..., None]

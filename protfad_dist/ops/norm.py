@@ -1,0 +1,55 @@
+"""Batch normalisation over the real rows of the global batch."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from protfad_dist.ops.ranks import all_sum, world_size
+
+MIN_ROWS = 4  # fewer rows give no usable variance: they get the running statistics, and leave them alone
+
+
+class MaskedNorm(nn.Module):
+    """Padding and missing modalities stay out of the statistics, which are the same on any number of ranks."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, width: int, momentum: float = 0.1, eps: float = 1e-5) -> None:
+        super().__init__()
+        self.momentum, self.eps = momentum, eps
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("variance", torch.ones(width))
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        """x [rows, width], mask [rows]. What comes out in masked rows is finite and means nothing."""
+        if not self.training:
+            return self._fused(x, training=False)
+        if x.is_cpu and world_size() == 1:  # here a look at the mask costs no synchronisation
+            rows = mask.nonzero().squeeze(1)
+            if len(rows) < MIN_ROWS:
+                return self._fused(x, training=False)
+            if len(rows) == len(x):
+                return self._fused(x, training=True)
+            return torch.zeros_like(x).index_copy(0, rows, self._fused(x.index_select(0, rows), training=True))
+        return self._masked(x, mask)
+
+    def _fused(self, x: Tensor, training: bool) -> Tensor:
+        return F.batch_norm(x, self.mean, self.variance, self.weight, self.bias, training, self.momentum, self.eps)
+
+    def _masked(self, x: Tensor, mask: Tensor) -> Tensor:
+        # One collective carries all three sums. Centring on the running mean keeps the variance from cancelling.
+        centred = torch.where(mask[:, None], x.to(self.mean.dtype) - self.mean, 0)
+        sums = all_sum(torch.cat([centred.sum(0), centred.square().sum(0), mask.sum()[None]]))
+        count = sums[-1].detach()
+        first, second = (sums[:-1] / count.clamp(min=1)).chunk(2)
+        enough = count >= MIN_ROWS
+        shift = torch.where(enough, first, 0)
+        variance = torch.where(enough, (second - first.square()).clamp(min=0), self.variance)
+        with torch.no_grad():
+            self.mean += self.momentum * shift
+            self.variance.lerp_(variance * count / (count - 1).clamp(min=1), self.momentum * enough.to(count.dtype))
+        scale = self.weight * torch.rsqrt(variance + self.eps)
+        return torch.addcmul(self.bias - shift * scale, centred, scale).to(x.dtype)

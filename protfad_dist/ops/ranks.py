@@ -1,0 +1,56 @@
+"""Collectives that are differentiable, and that do nothing on a single rank.
+
+Gradients are averaged over ranks, so the objective is the mean of the ranks' losses.
+"""
+
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+def world_size() -> int:
+    return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def rank() -> int:
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
+def barrier() -> None:
+    if world_size() > 1:
+        dist.barrier()
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        total = values.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _Sum.forward(ctx, gradient)
+
+
+def all_sum(values: Tensor) -> Tensor:
+    return values if world_size() == 1 else _Sum.apply(values)
+
+
+def all_rows(rows: Tensor) -> Tensor:
+    """Every rank's rows, in the order of the ranks. All hold the same number."""
+    if world_size() == 1:
+        return rows
+    before, after = len(rows) * rank(), len(rows) * (world_size() - rank() - 1)
+    return all_sum(torch.cat([rows.new_zeros(before, *rows.shape[1:]), rows, rows.new_zeros(after, *rows.shape[1:])]))
+
+
+def mean_share(total: Tensor, mask: Tensor) -> Tensor:
+    """This rank's loss, such that the mean over ranks is the sum of all totals over the count of all masks."""
+    return total * world_size() / all_sum(mask.sum().float()).clamp(min=1)
+
+
+def global_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return mean_share(torch.where(mask, values, 0).sum(), mask)

@@ -1,0 +1,1 @@
+"""Trained models: their folder, their sources of evidence, and the scores that they give."""

@@ -1,0 +1,108 @@
+"""A trained model: one self-contained folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel
+from torch import Tensor
+
+from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.config.schema import Network, Source, Structure
+from protfad_dist.models.bundle import read_bundle, under, write_bundle
+from protfad_dist.models.protfad import ProtFAD, Shape
+from protfad_dist.ops.device import default_device
+from protfad_dist.shards.batches import Layout
+from protfad_dist.shards.manifest import Embedder
+
+FORMAT = 1
+NAME = "model.json"
+
+
+class Card(BaseModel):
+    """`model.json`."""
+
+    format: int = FORMAT
+    release: str
+    identity: str  # digest of the data and the settings
+    task: str
+    single_label: bool
+    official: bool  # its vocabulary is a benchmark's
+    gated: bool  # its last output says whether a protein is an enzyme
+    shape: Shape
+    network: Network
+    structure: Structure
+    members: int  # networks, whose probabilities are averaged
+    sources: list[Source]
+    method: Literal["mean", "stack"]
+    neighbours: int = 0  # k
+    threshold: float = 0.5
+    enzyme_threshold: float = 0
+    embedder: Embedder | None
+    text_model: str | None
+    ontology_version: str | None
+    data_digest: str
+    leaked: bool  # its priors counted validation or test proteins
+    recipe: dict[str, Any]
+    validation: dict[str, float] = {}
+    history: list[dict[str, float]] = []
+    pretraining_history: list[dict[str, float]] = []
+    notes: list[str] = []
+    run_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """Its tables are:
+
+    terms      term, name, parents, frequency: one row for each output
+    domains    entry, row, name: the entries that it knows, and their rows in the domain table
+    reference  protein, entries, terms: the labelled training proteins, if a source transfers from them
+    sequences  protein, sequence: all training proteins, if homology is a source
+    seen       protein, md5, role: every protein whose labels shaped it
+    """
+
+    card: Card
+    tables: dict[str, pa.Table]
+    tensors: dict[str, Tensor]
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return list(self.tables["terms"]["term"].to_pylist())
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(dict(zip(self.terms, self.tables["terms"]["parents"].to_pylist(), strict=True)))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.card.shape, self.tables["domains"], self.card.structure)
+
+    @cached_property
+    def networks(self) -> list[ProtFAD]:
+        networks = [ProtFAD(self.card.shape, self.card.network, self.card.structure) for _ in range(self.card.members)]
+        for number, network in enumerate(networks):
+            network.load_state_dict(under(self.tensors, f"network.{number}."), assign=True)
+            network.to(default_device()).eval()
+        return networks
+
+    def consistent(self, scores: np.ndarray) -> np.ndarray:
+        """No parent below its child."""
+        columns = self.hierarchy.columns(self.terms)
+        return self.hierarchy.propagate(scores[:, np.argsort(columns)])[:, columns]
+
+    def save(self, folder: Path) -> None:
+        write_bundle(folder / NAME, self.card.model_dump(mode="json"), self.tables, self.tensors)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        record, tables, tensors = read_bundle(folder / NAME, FORMAT, "a folder made by `protfad train`")
+        return cls(Card.model_validate(record), tables, tensors)
+
+
+def layout_of(shape: Shape, domains: pa.Table, structure: Structure) -> Layout:
+    entries, rows = (domains[name].to_numpy() if shape.domain_rows else None for name in ("entry", "row"))
+    return Layout(shape.sequence_width, entries, rows, tuple(structure.radii) if shape.structure else ())

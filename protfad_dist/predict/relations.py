@@ -1,0 +1,81 @@
+"""Homology hits and interaction links between proteins and the training proteins of models."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from protfad_dist.arrays import positions
+from protfad_dist.bio.hits import read_hits
+from protfad_dist.bio.homology import has_diamond, search
+from protfad_dist.bio.links import read_links
+from protfad_dist.config.schema import Settings
+from protfad_dist.errors import InputError
+from protfad_dist.predict.model import Model
+from protfad_dist.predict.sources import Relations
+
+HITS_PER_QUERY = 100
+
+
+class Relater:
+    """Models that were trained on the same data share one search."""
+
+    def __init__(self, models: Sequence[Model], settings: Settings) -> None:
+        self.models, self.settings = models, settings
+        self._given_hits = read_hits(settings.hits) if settings.hits else None
+
+    def __call__(self, proteins: pa.Table) -> list[Relations]:
+        """For each model. `proteins` has `protein` and `sequence`."""
+        searched: dict[str, pa.Table | None] = {}
+        relations = []
+        for model in self.models:
+            hits, sources = None, model.card.sources
+            if "homology" in sources:
+                if model.card.data_digest not in searched:
+                    searched[model.card.data_digest] = self.hits(proteins, model.tables["sequences"])
+                hits = searched[model.card.data_digest]
+            links = self._links(proteins, model.tables["reference"]) if "interactions" in sources else None
+            relations.append(Relations(hits, links))
+        return relations
+
+    def hits(self, queries: pa.Table, targets: pa.Table) -> pa.Table | None:
+        """The user's table if there is one; else DIAMOND's; None without either."""
+        if (given := self._given_hits) is not None:
+            if len(given) and not (positions(given["target"], targets["protein"]) >= 0).any():
+                raise InputError(
+                    f"{self.settings.hits}: none of its targets, such as {given['target'][0]}, is a training protein, "
+                    f"such as {targets['protein'][0]}"
+                )
+            return given.filter(positions(given["query"], queries["protein"]) >= 0)
+        if not has_diamond():
+            return None
+        sequences = ((one.as_py() for one in table["sequence"]) for table in (queries, targets))
+        hits = search(next(sequences), next(sequences), "--max-target-seqs", str(HITS_PER_QUERY))
+        ids = {"query": queries["protein"].take(hits["query"]), "target": targets["protein"].take(hits["target"])}
+        return pa.table(ids | {name: hits[name] for name in ("identity", "bitscore", "cover")})
+
+    def _links(self, proteins: pa.Table, reference: pa.Table) -> pa.Table | None:
+        if not self.settings.links:
+            return None
+        ids = {*proteins["protein"].to_pylist(), *reference["protein"].to_pylist()}
+        links = read_links(self.settings.links, self.settings.link_aliases, ids)
+        if not any((positions(links[end], reference["protein"]) >= 0).any() for end in "ab"):
+            raise InputError(
+                f"{self.settings.links}: links no training protein, such as {reference['protein'][0]}. "
+                "If STRING has other ids for them, give its aliases file with --set link_aliases=FILE"
+            )
+        return links
+
+
+def missing_sources(model: Model, settings: Settings) -> list[str]:
+    """A sentence for each source that the model has and this run lacks, with what that cost on validation."""
+    lacks = {
+        "homology": not (settings.hits or has_diamond()) and "DIAMOND is not installed",
+        "interactions": not settings.links and "no --links file is given",
+    }
+    figures, metric = model.card.validation, "accuracy" if model.card.single_label else "fmax"
+    return [
+        f"{model.card.task}: {cause}, so the {name} source is off. On validation that changes {metric} from "
+        f"{figures[f'{metric} as given']:.3f} to {figures[f'{metric} without {name}']:.3f}."
+        for name, cause in lacks.items()
+        if cause and name in model.card.sources
+    ]

@@ -1,0 +1,60 @@
+"""The one way from featurized proteins to scores: for validation, evaluation, prediction and serving alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from protfad_dist.errors import InputError
+from protfad_dist.models.bundle import under
+from protfad_dist.predict.blend import Blender
+from protfad_dist.predict.model import Card, Model
+from protfad_dist.predict.sources import Relations, Sources
+from protfad_dist.predict.transfer import Evidence
+from protfad_dist.shards.manifest import Embedder
+
+DECIMALS = 4
+FLOOR = 0.01  # tables leave out lower scores
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray  # [proteins, terms], a parent never below its child
+    separate: np.ndarray  # the same before parents were raised
+    enzyme: np.ndarray | None  # [proteins]; EC scores are conditional on it
+    evidence: dict[str, Evidence]
+
+
+class Scorer:
+    def __init__(self, model: Model) -> None:
+        self.model, self.sources = model, Sources(model)
+        self.blender = Blender(model.card.sources, model.card.method, model.tables["terms"]["frequency"].to_numpy())
+        self.blender.load_state_dict(under(model.tensors, "blend."))
+
+    def score(self, proteins: pa.Table, relations: Relations) -> Scored:
+        evidence, enzyme = self.sources.gather(proteins, relations)
+        separate = self.blender.scores(evidence, len(proteins)).round(DECIMALS)
+        return Scored(self.model.consistent(separate), separate, enzyme, evidence)
+
+
+def ranked_pairs(scores: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and scores of the pairs to keep; each protein's best first."""
+    rows, columns = np.nonzero(keep)
+    units = np.rint(scores[rows, columns] * 10**DECIMALS).astype(np.int64)
+    order = np.argsort(rows * (10**DECIMALS + 1) - units, kind="stable")
+    return rows[order], columns[order], units[order] / 10**DECIMALS
+
+
+def require_same_vectors(card: Card, given: Embedder | None, source: object) -> None:
+    """Vectors of another model would give scores that look right and mean nothing."""
+    own = card.embedder
+    if not (own and given and card.shape.sequence_width):
+        return
+    if own.weights and given.weights:
+        differs = own.weights != given.weights
+    else:
+        differs = bool(own.model and given.model) and own.model != given.model
+    if differs or own.width != given.width:
+        raise InputError(
+            f"{source}: has sequence vectors of {given.model or 'an unnamed model'} (width {given.width}), but the "
+            f"{card.task} model was trained on those of {own.model or 'an unnamed model'} (width {own.width})"
+        )

@@ -1,0 +1,110 @@
+"""Scores by transfer from training proteins: by domain neighbours, homologues, interaction partners and priors."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy import sparse
+
+from protfad_dist.arrays import owners, ragged, sorted_positions
+from protfad_dist.bio.ontology import incidence
+
+ZERO_DISTANCE_WEIGHT = 1000.0
+CHUNK_CELLS = 1 << 23
+PRIOR_STRENGTH = 1.0  # proteins' worth of doubt in what a rare domain's few proteins have in common
+
+
+class Evidence(NamedTuple):
+    scores: list[np.ndarray]  # each [proteins, terms]; the first is the source's answer
+    strength: np.ndarray  # [proteins], 0 to 1; 0 where it has no answer
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> "Evidence":
+        """One value for each pair."""
+        cells = rows * self.scores[0].shape[1] + columns
+        return Evidence([scores.take(cells) for scores in self.scores], self.strength[rows])
+
+
+def weighted_share(weights: sparse.csr_array, labels: sparse.csr_array) -> np.ndarray:
+    """The share of each row's weight [proteins, reference] that lies on proteins with each term."""
+    totals = weights.sum(1)
+    shares = sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ weights
+    return np.asarray((shares.astype(np.float32) @ labels).toarray())
+
+
+def partner_weights(
+    query: np.ndarray, target: np.ndarray, weight: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_array:
+    """The greatest weight of each pair. A pair with a negative member is left out."""
+    order = np.flatnonzero((query >= 0) & (target >= 0))
+    order = order[np.argsort(-weight[order], kind="stable")]
+    first = order[np.unique(query[order] * shape[1] + target[order], return_index=True)[1]]
+    return sparse.csr_array((weight[first].astype(np.float32), (query[first], target[first])), shape=shape)
+
+
+def row_maxima(weights: sparse.csr_array, values: sparse.csr_array) -> np.ndarray:
+    """[i, t]: the greatest weights[i, j] * values[j, t]."""
+    picked, best = values[weights.indices], np.zeros((weights.shape[0], values.shape[1]), np.float32)
+    pair = owners(np.diff(picked.indptr))
+    cells = owners(np.diff(weights.indptr))[pair] * values.shape[1] + picked.indices
+    np.maximum.at(best.ravel(), cells, (weights.data[pair] * picked.data).astype(np.float32))
+    return best
+
+
+def domain_matrix(lists: pa.ChunkedArray, entries: np.ndarray, rows: np.ndarray, size: int) -> sparse.csr_array:
+    """[proteins, domain rows], true once for each distinct known domain."""
+    numbers, counts = ragged(lists)
+    found = sorted_positions(numbers, entries)
+    return incidence(owners(counts)[found >= 0], rows[found[found >= 0]], (len(counts), size))
+
+
+def mean_rows(domains: sparse.csr_array, table: np.ndarray) -> np.ndarray:
+    """A protein as the mean of its domains' rows; zeros if it has none."""
+    counts = np.maximum(np.diff(domains.indptr), 1).astype(np.float32)
+    return np.asarray(domains.astype(np.float32) @ table / counts[:, None])
+
+
+class Neighbours:
+    """Domain-PFP's predictor: the k nearest training proteins, weighted by inverse Euclidean distance."""
+
+    def __init__(self, vectors: np.ndarray, labels: sparse.csr_array) -> None:
+        self.vectors, self.labels = torch.from_numpy(vectors), labels.astype(np.float32)
+        self.squares = self.vectors.square().sum(1)
+
+    def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and weights, both [queries, k], nearest first."""
+        rows, weights = [], []
+        for chunk in torch.from_numpy(queries).split(max(1, CHUNK_CELLS // len(self.vectors))):
+            # The query's own square does not change the order, so it is added only to the k that are kept.
+            partial, found = torch.addmm(self.squares, chunk, self.vectors.T, alpha=-2).topk(
+                min(k, len(self.vectors)), largest=False
+            )
+            own = chunk.square().sum(1, keepdim=True)
+            squared = partial + own
+            # The expansion cancels near zero, just where the weights are large: those few are computed directly.
+            query, place = (squared < 1e-3 * own).nonzero().T
+            squared[query, place] = (chunk[query] - self.vectors[found[query, place]]).square().sum(1)
+            rows.append(found)
+            weights.append(torch.where(squared > 0, squared.rsqrt(), ZERO_DISTANCE_WEIGHT))
+        return torch.cat(rows).numpy(), torch.cat(weights).numpy()
+
+    def vote(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        bounds = np.arange(len(rows) + 1) * rows.shape[1]
+        matrix = sparse.csr_array((weights.ravel(), rows.ravel(), bounds), shape=(len(rows), len(self.vectors)))
+        return weighted_share(matrix, self.labels)
+
+
+class DomainPriors:
+    """What the training proteins with each of a protein's domains have in common, on the task's own labels."""
+
+    def __init__(self, domains: sparse.csr_array, labels: sparse.csr_array) -> None:
+        self.counts = domains.sum(0)
+        both = domains.T.tocsr().astype(np.float32) @ labels.astype(np.float32)
+        self.shares = (sparse.diags_array(1 / (self.counts + PRIOR_STRENGTH)) @ both).tocsr().astype(np.float32)
+
+    def __call__(self, domains: sparse.csr_array) -> Evidence:
+        seen = domains.astype(np.float32) @ sparse.diags_array((self.counts > 0).astype(np.float32))
+        # A domain of few proteins, such as a family, says more than one of many, such as a fold.
+        specific = seen @ sparse.diags_array(np.maximum(self.counts, 1) ** -0.5)
+        scores = [row_maxima(seen.tocsr(), self.shares), weighted_share(specific.tocsr(), self.shares)]
+        return Evidence(scores, np.asarray(specific.max(1).toarray()).ravel())

@@ -1,0 +1,1 @@
+"""What people read: summaries, figures and HTML pages."""

@@ -1,0 +1,94 @@
+"""The report of `predict`: a summary, and each protein's domains and terms."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from protfad_dist.predict.annotation import Annotation
+from protfad_dist.predict.model import Model
+from protfad_dist.report.card import LEAKED
+from protfad_dist.report.page import write_page
+
+MOST_PROTEINS = 50_000  # listed; the summary counts all
+TASK_TITLES = {
+    "go-mf": "Molecular function",
+    "go-bp": "Biological process",
+    "go-cc": "Cellular component",
+    "ec": "EC number",
+}
+
+
+class AnnotationPage:
+    def __init__(self, models: Sequence[Model], notes: Sequence[str]) -> None:
+        self.models, self.notes = models, [*notes, *([LEAKED] if any(model.card.leaked for model in models) else [])]
+        self.statuses: Counter[str] = Counter()
+        self._inputs: Counter[str] = Counter()
+        self._annotated: Counter[str] = Counter()  # proteins, by task
+        self._calls: Counter[tuple[str, str, str]] = Counter()
+        self._terms: dict[tuple[str, str, str], int] = {}
+        self._entries: set[int] = set()
+        self._proteins: list[list[Any]] = []
+
+    def add(self, piece: Annotation) -> None:
+        calls = piece.predictions.to_pydict()
+        terms = list(zip(calls["task"], calls["term"], calls["name"], strict=True))
+        self.statuses.update(piece.proteins["status"].to_pylist())
+        self._inputs.update(name for own in piece.proteins["modalities"].to_pylist() for name in own.split(";") if name)
+        self._annotated.update(task for task, _ in set(zip(calls["task"], calls["protein"], strict=True)))
+        self._calls.update(terms)
+        room = max(0, MOST_PROTEINS - len(self._proteins))
+        rows = zip(terms, calls["score"], calls["domains"], calls["homologue"], strict=True)
+        for protein, matches in zip(piece.proteins[:room].to_pylist(), piece.matches[:room].to_pylist(), strict=True):
+            own = [next(rows) for _ in range(protein["calls"])]
+            self._entries.update(matches["entries"])
+            self._proteins.append(
+                [
+                    *(
+                        protein[name]
+                        for name in ("protein", "description", "length", "status", "modalities", "reason", "notes")
+                    ),
+                    list(zip(*matches.values(), strict=True)),
+                    [
+                        [self._terms.setdefault(term, len(self._terms)), round(score, 2), *rest]
+                        for term, score, *rest in own
+                    ],
+                ]
+            )
+
+    def save(self, path: Path) -> None:
+        domains = pa.concat_tables(model.tables["domains"] for model in self.models).to_pydict()
+        names = {
+            entry: name for entry, name in zip(domains["entry"], domains["name"], strict=True) if entry in self._entries
+        }
+        tasks = [
+            {
+                "title": TASK_TITLES.get(model.card.task, model.card.task),
+                "annotated": self._annotated[model.card.task],
+                "card": model.card,
+                "common": [
+                    (term, name, count)
+                    for (task, term, name), count in self._calls.most_common()
+                    if task == model.card.task
+                ][:5],
+            }
+            for model in self.models
+        ]
+        data = {"proteins": self._proteins, "terms": list(self._terms), "entries": names}
+        total = self.statuses.total()
+        notes = self.notes + [f"This page lists the first {MOST_PROTEINS:,} proteins; the tables hold all."] * (
+            total > MOST_PROTEINS
+        )
+        write_page(
+            path,
+            "annotation.html",
+            title="Protein annotations",
+            total=total,
+            statuses=self.statuses,
+            inputs=self._inputs,
+            tasks=tasks,
+            notes=notes,
+            data=data,
+        )

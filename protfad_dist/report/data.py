@@ -1,0 +1,36 @@
+"""A data folder, described."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protfad_dist.arrays import list_column, ragged
+from protfad_dist.bio.domains import accession
+from protfad_dist.shards.reader import Data
+
+
+def protein_table(data: Data) -> pa.Table:
+    entries, counts = ragged(data.index["entries"])
+    names = list_column(pa.array(map(accession, entries.tolist()), pa.string()), counts)
+    table = data.index.select(["protein", "length", "structure_residues", "split", "status", "embedded", "notes"])
+    return table.add_column(2, "domains", pc.binary_join(names, ";"))
+
+
+def summary(data: Data) -> str:
+    manifest = data.manifest
+    size = sum(file.bytes for file in manifest.files) / 1e6
+    facts = {
+        "data": f"{data.folder}, format {manifest.format}, digest {manifest.digest}",
+        "files": f"{len(manifest.shards)} shards and {len(manifest.tables)} tables, {size:,.1f} MB, all intact",
+        "sequence vectors": manifest.embedder
+        and f"{manifest.embedder.model or 'ready'}, width {manifest.embedder.width}",
+        "domain text": manifest.text_model,
+        "benchmark": manifest.benchmark,
+        **{name.replace("_", " "): f"{count:,}" for name, count in manifest.counts.items() if count},
+    }
+    if (labels := data.table("labels")) is not None:
+        counts = labels.group_by("task", use_threads=False).aggregate(
+            [(c, "count_distinct") for c in ("protein", "term")]
+        )
+        for task, proteins, terms in zip(*counts.to_pydict().values(), strict=True):
+            facts[f"labels: {task}"] = f"{proteins:,} proteins, {terms:,} terms"
+    return "\n".join([*(f"{name:<20}{value}" for name, value in facts.items() if value), *manifest.notes])

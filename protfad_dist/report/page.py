@@ -1,0 +1,15 @@
+"""HTML pages that work offline. Every value is escaped."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from protfad_dist.files import write_text
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    loader = PackageLoader("protfad_dist.report")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    write_text(path, environment.get_template(template).render(values))

@@ -1,0 +1,73 @@
+"""Process groups, and the DeepSpeed engine."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from protfad_dist.train.engine import EngineFactory, TorchEngine
+
+TIMEOUT = timedelta(minutes=30)
+
+
+class DeepSpeedEngine:
+    """ZeRO stage 0: each rank holds the whole optimiser, so a checkpoint resumes on any number of ranks."""
+
+    def __init__(self, module: nn.Module, optimizer: torch.optim.Optimizer, clip: float, dtype: torch.dtype) -> None:
+        import deepspeed
+
+        deepspeed.utils.logger.setLevel(logging.ERROR)
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # it would be compiled on first use
+        config: dict[str, Any] = {
+            "train_micro_batch_size_per_gpu": 1,  # only counted; the objective makes the batches
+            "gradient_clipping": clip,
+            "zero_optimization": {"stage": 0},
+            "communication_data_type": "fp32",
+        }
+        if dtype != torch.float32:  # its bf16 and fp16 modes would cast the weights and break batch norm
+            name = str(dtype).removeprefix("torch.")
+            config["torch_autocast"] = {"enabled": True, "dtype": name, "lower_precision_safe_modules": []}
+        self._engine, *_ = deepspeed.initialize(model=module, optimizer=optimizer, config=config)
+
+    def step(self, batch: Any) -> dict[str, Tensor]:
+        terms: dict[str, Tensor] = self._engine(batch)
+        self._engine.backward(sum(terms.values()))
+        self._engine.step()
+        return terms
+
+
+@contextmanager
+def ranks() -> Iterator[EngineFactory]:
+    """Under a launcher, join its ranks and train with DeepSpeed. Without one, plain torch makes the same updates."""
+    if "LOCAL_RANK" not in os.environ:
+        yield TorchEngine
+        return
+    rank, world = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    local = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    else:
+        os.environ.setdefault("DS_ACCELERATOR", "cpu")
+    torch.set_num_threads(max(1, torch.get_num_threads() // local))
+    rendezvous = "env://"
+    if local == world:
+        # On one machine the ranks meet in a file: the default rendezvous would listen on every interface.
+        launcher = psutil.Process().parent() or psutil.Process()
+        name = f"protfad-ranks-{launcher.pid}-{launcher.create_time()}"
+        rendezvous = (Path(tempfile.gettempdir()) / name).as_uri()
+        loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
+        for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+            os.environ.setdefault(variable, loopback)
+    backend = "nccl" if torch.cuda.is_available() else "gloo"
+    dist.init_process_group(backend, init_method=rendezvous, rank=rank, world_size=world, timeout=TIMEOUT)
+    yield DeepSpeedEngine
+    dist.destroy_process_group()

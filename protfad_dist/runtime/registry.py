@@ -1,0 +1,52 @@
+"""Models in MLflow: logged as a pyfunc flavour that loads code, never a pickle, and fetched again by URI."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from protfad_dist.config.schema import Tracking
+from protfad_dist.errors import InputError
+from protfad_dist.files import write_text
+from protfad_dist.runtime.tracking import connect
+
+SCHEMES = ("models:/", "runs:/")
+LOADER = "protfad_dist.pyfunc"
+
+
+def write_flavour(folder: Path) -> None:
+    """With these two files, `mlflow.pyfunc.load_model` opens the folder as it is."""
+    write_text(folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": {"loader_module": LOADER}}}))
+    write_text(folder / "requirements.txt", f"protfad-dist=={version('protfad-dist')}\n")
+
+
+def log_model(client: Any, run_id: str, folder: Path) -> None:
+    """As a logged model of the run, which `runs:/<id>/model` names and the UI can register."""
+    from mlflow.entities import LoggedModelOutput
+
+    logged = client.create_logged_model(client.get_run(run_id).info.experiment_id, "model", source_run_id=run_id)
+    with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+        shutil.copytree(folder, scratch, ignore=shutil.ignore_patterns("checkpoints", ".*"), dirs_exist_ok=True)
+        client.log_model_artifacts(logged.model_id, scratch)
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
+
+
+@contextmanager
+def local_folder(model: str | Path, tracking: Tracking) -> Iterator[Path]:
+    """A folder as it is, or a download that lasts for the block."""
+    if not str(model).startswith(SCHEMES):
+        yield Path(model)
+        return
+    mlflow = connect(tracking)
+    with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+        try:
+            folder = mlflow.artifacts.download_artifacts(str(model), dst_path=scratch)
+        except mlflow.exceptions.MlflowException as error:
+            raise InputError(f"{model}: MLflow has no such model: {error.message[:200]}") from None
+        yield Path(folder)

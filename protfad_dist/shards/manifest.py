@@ -1,0 +1,59 @@
+"""`manifest.json`: written last, it names and checks every other file of a data folder."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from protfad_dist.errors import InputError
+from protfad_dist.files import digest, read_record, write_json
+
+FORMAT = 1
+NAME = "manifest.json"
+
+
+class StoredFile(BaseModel):
+    path: str  # relative to the data folder
+    sha256: str
+    bytes: int
+    rows: int
+
+
+class Embedder(BaseModel):
+    """Where the sequence vectors came from."""
+
+    model: str | None  # None for ready vectors of an unnamed model
+    weights: str | None  # digest of the checkpoint; None if it was never opened
+    width: int
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    release: str
+    inputs_digest: str  # of the input files and the settings
+    shards: list[StoredFile]
+    tables: dict[str, StoredFile]
+    counts: dict[str, int]
+    embedder: Embedder | None
+    text_model: str | None
+    benchmark: str | None = None
+    vocabulary: dict[str, list[str]] = {}  # a benchmark's official terms, by task
+    notes: list[str] = []
+
+    @property
+    def digest(self) -> str:
+        """Names the content: equal data has an equal digest, wherever its inputs lay."""
+        return digest([file.sha256 for file in self.files], self.vocabulary)
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [*self.shards, *(self.tables[name] for name in sorted(self.tables))]
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / NAME, self.model_dump())
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            return cls.model_validate(read_record(folder / NAME, FORMAT, "a folder made by `protfad featurize`"))
+        except ValidationError as error:
+            raise InputError(f"{folder / NAME}: is damaged at {error.errors()[0]['loc']}") from None

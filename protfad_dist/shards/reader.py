@@ -1,0 +1,83 @@
+"""Read-only access to a data folder. Every byte is checked against the manifest before it is used."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from protfad_dist.arrays import positions
+from protfad_dist.bio.ontology import Ontology
+from protfad_dist.files import read_verified
+from protfad_dist.shards.manifest import Manifest, StoredFile
+from protfad_dist.shards.samples import decode_shard, to_table
+
+
+class Data:
+    """A protein is addressed by its row in the index, which lists every input protein in input order."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = Manifest.read(folder)
+
+    def table(self, name: str) -> pa.Table | None:
+        file = self.manifest.tables.get(name)
+        return pq.read_table(pa.BufferReader(self._read(file))) if file else None
+
+    @cached_property
+    def index(self) -> pa.Table:
+        return self.table("index")
+
+    @cached_property
+    def ontology(self) -> Ontology | None:
+        table = self.table("ontology")
+        return None if table is None else Ontology(table)
+
+    @cached_property
+    def splits(self) -> list[str]:
+        return sorted(pc.unique(self.index["split"].drop_null()).to_pylist())
+
+    def rows(self, *splits: str) -> np.ndarray:
+        """The usable proteins of these splits."""
+        return np.flatnonzero((positions(self.index["split"], splits) >= 0) & (self.index["shard"].to_numpy() >= 0))
+
+    def held_out(self) -> np.ndarray:
+        return self.rows(*(split for split in self.splits if split != "train"))
+
+    def ids(self, rows: np.ndarray) -> pa.ChunkedArray:
+        return self.index["protein"].take(rows)
+
+    def by_shard(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Places in `rows`, grouped by the shard that holds them."""
+        shards = self.index["shard"].to_numpy()[rows]
+        order = np.argsort(shards, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(shards[order])) + 1) if len(rows) else []
+
+    def scan(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        """One shard at a time: places in `rows`, and those proteins."""
+        for places in self.by_shard(rows):
+            ids = self.ids(rows[places])
+            file = self.manifest.shards[self.index["shard"][int(rows[places[0]])].as_py()]
+            proteins = to_table(decode_shard(self._read(file), set(ids.to_pylist())))
+            yield places, proteins.take(positions(ids, proteins["protein"]))
+
+    def sequences(self, rows: np.ndarray) -> pa.Table:
+        return self.proteins(rows, ["protein", "sequence"])
+
+    def proteins(self, rows: np.ndarray, columns: list[str] | None = None) -> pa.Table:
+        """These proteins, in this order."""
+        if not len(rows):
+            return to_table([]).select(columns) if columns else to_table([])
+        parts = ((places, table.select(columns or table.column_names)) for places, table in self.scan(rows))
+        places, tables = zip(*parts, strict=True)
+        return pa.concat_tables(tables).take(np.argsort(np.concatenate(places))).combine_chunks()
+
+    def verify(self) -> None:
+        for file in self.manifest.files:
+            self._read(file)
+
+    def _read(self, file: StoredFile) -> bytes:
+        return read_verified(self.folder / file.path, file.sha256, "Run `protfad featurize` again to repair it.")

@@ -1,0 +1,38 @@
+"""What turns a batch into an update."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from protfad_dist.ops.device import autocast
+
+
+class Engine(Protocol):
+    def step(self, batch: Any) -> dict[str, Tensor]:
+        """Update the module on the sum of its named losses, and return them."""
+
+
+EngineFactory = Callable[[nn.Module, torch.optim.Optimizer, float, torch.dtype], Engine]
+
+
+class TorchEngine:
+    """For one process without a launcher."""
+
+    def __init__(self, module: nn.Module, optimizer: torch.optim.Optimizer, clip: float, dtype: torch.dtype) -> None:
+        self.module, self.optimizer, self.clip, self.dtype = module, optimizer, clip, dtype
+        self.parameters = list(module.parameters())
+        self.device = self.parameters[0].device
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)
+
+    def step(self, batch: Any) -> dict[str, Tensor]:
+        with autocast(self.device, self.dtype):
+            terms: dict[str, Tensor] = self.module(batch)
+        self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        return terms

@@ -1,0 +1,67 @@
+"""What a task is on given data: its proteins, its vocabulary and its targets. All of it from training labels."""
+
+import numpy as np
+from scipy import sparse
+
+from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.errors import InputError
+from protfad_dist.metrics.truth import Truth
+from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
+from protfad_dist.shards.reader import Data
+
+
+def training_proteins(data: Data, task: str) -> int:
+    return len(np.unique(labels_of(data, task, data.rows("train"))["place"]))
+
+
+class Task:
+    def __init__(self, data: Data, name: str, min_proteins: int) -> None:
+        self.name = name
+        train, valid = (Labels(data, name, data.rows(split)) for split in ("train", "valid"))
+        for split, labels in (("training", train), ("validation", valid)):
+            if not labels.labelled.any():
+                raise InputError(f"{data.folder}: no {split} protein has a label for {name}. {_advice(data, name)}")
+        self.official = train.official is not None
+        self.single_label = train.single_label
+        # Whether a protein is an enzyme at all is one more output, where both splits show both kinds.
+        self.gated = name == "ec" and not self.official and all((~own.has_any).sum() >= 10 for own in (train, valid))
+        self.train, self.valid = (
+            Labels(data, name, own.rows[own.labelled | self.gated | (self.official and not self.single_label)])
+            for own in (train, valid)
+        )
+        if train.official is not None:
+            self.terms = train.official
+        else:
+            hierarchy = Hierarchy.over(train.terms, name, data.ontology)
+            counts = train.propagated(hierarchy).sum(0)
+            self.terms = [term for term, count in zip(hierarchy.terms, counts, strict=True) if count >= min_proteins]
+            if not self.terms:
+                raise InputError(
+                    f"{data.folder}: no {name} term has {min_proteins} training proteins (train.min_proteins)"
+                )
+        self.truth = Truth(self.valid, self.terms, data.ontology)
+        self.targets = self.train.over(self.terms)
+        if not self.official:
+            self.targets = train.propagated(hierarchy)[train.labelled | self.gated][:, hierarchy.columns(self.terms)]
+
+    @property
+    def valid_targets(self) -> sparse.csr_array:
+        return (self.truth.given if self.official else self.truth.expanded)[:, self.truth.columns]
+
+    def known(self, labels: Labels) -> np.ndarray:
+        """The proteins whose terms are known. The others only show what is not an enzyme."""
+        return labels.labelled | self.official
+
+    @property
+    def metric(self) -> str:
+        return "accuracy" if self.single_label else "fmax"
+
+
+def _advice(data: Data, name: str) -> str:
+    table = data.table("labels")
+    tasks = sorted(set(table["task"].unique().to_pylist()) - {ANNOTATION}) if table is not None else []
+    if name.startswith("go") and "go" in tasks:
+        return "Its GO terms have no aspect: featurize it with --ontology go-basic.obo."
+    if name in tasks:
+        return "Check the splits, which need `train` and `valid`."
+    return f"It has labels for: {', '.join(tasks)}." if tasks else "Featurize it with --labels."

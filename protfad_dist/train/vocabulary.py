@@ -1,0 +1,40 @@
+"""The terms that a model scores, and the domains that it knows."""
+
+import numpy as np
+import pyarrow as pa
+
+from protfad_dist.arrays import ragged, sorted_positions
+from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.config.schema import Settings
+from protfad_dist.models.pretrained import Pretrained
+from protfad_dist.shards.reader import Data
+from protfad_dist.train.task import Task
+
+
+def term_vocabulary(data: Data, task: Task) -> pa.Table:
+    hierarchy = Hierarchy.over(task.terms, task.name, data.ontology)
+    columns = hierarchy.columns(task.terms)
+    # A benchmark's vocabulary has gaps, so there every ancestor in it counts as a parent.
+    above = (hierarchy.ancestors if task.official else hierarchy.links)[columns][:, columns]
+    parents = [[task.terms[other] for other in row if other != own] for own, row in enumerate(above.tolil().rows)]
+    names = data.ontology.names if data.ontology else {}
+    return pa.table(
+        {
+            "term": task.terms,
+            "name": [names.get(term, "") for term in task.terms],
+            "parents": pa.array(parents, pa.list_(pa.string())),
+            "frequency": task.targets.sum(0) / task.known(task.train).sum(),
+        }
+    )
+
+
+def domain_vocabulary(data: Data, task: Task, pretrained: Pretrained | None, settings: Settings) -> pa.Table:
+    """Sorted by entry."""
+    own = np.unique(ragged(data.index["entries"].take(task.train.rows))[0])
+    entries = pretrained.entries if pretrained else own
+    entries = entries if settings.network.domains else entries[:0]
+    names = pa.nulls(len(entries), pa.string())
+    if (described := data.table("entries")) is not None:
+        found = sorted_positions(entries, described["entry"].to_numpy())
+        names = described["name"].take(pa.array(found, mask=found < 0))
+    return pa.table({"entry": entries, "row": np.arange(len(entries), dtype=np.int32), "name": names.fill_null("")})

@@ -1,0 +1,133 @@
+"""`protfad predict`: featurize once, score with every model, and write the outputs. Each stage resumes."""
+
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from protfad_dist.config.schema import Settings
+from protfad_dist.console import progress, say
+from protfad_dist.featurize.intake import make_plan
+from protfad_dist.featurize.shards import Built, build_shards
+from protfad_dist.featurize.worker import LocalPool, Pool
+from protfad_dist.files import atomic, checksum, digest, exclusive, read_verified
+from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
+from protfad_dist.predict.model import Model
+from protfad_dist.predict.relations import Relater, missing_sources
+from protfad_dist.predict.scorer import Scorer, require_same_vectors
+from protfad_dist.predict.writers import FORMATS, Credit, check_formats
+from protfad_dist.report.annotation import AnnotationPage
+from protfad_dist.runtime.ray import RayPool, in_cluster
+from protfad_dist.shards.manifest import Embedder
+from protfad_dist.shards.samples import decode_shard, to_table
+from protfad_dist.workflows.models import load_models, sequence_model_for
+
+SHARDS_PER_SEARCH = 16  # DIAMOND has a fixed cost for each search
+ROWS_PER_WRITE = 4096
+UNFINISHED = ".unfinished"
+
+
+def predict(
+    locations: Sequence[str], settings: Settings, out: Path, formats: list[str], threshold: float | None, credit: Credit
+) -> None:
+    models = load_models(locations, settings)
+    check_formats(formats, credit, [model.card.task for model in models])
+    notes = [note for model in models for note in missing_sources(model, settings)]
+    for note in notes:
+        say(note)
+    folder, all_scores = out / UNFINISHED, any(FORMATS[name].needs_all_scores for name in formats)
+    with exclusive(out):
+        with ExitStack() as stack:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="protfad-")))
+            pool: Pool = (
+                stack.enter_context(RayPool(settings.machine))
+                if in_cluster()
+                else LocalPool(settings.machine.precision)
+            )
+            plan = make_plan(settings.inputs, scratch, pool)
+            for note in plan.notes:
+                say(note)
+            built = build_shards(folder, plan, sequence_model_for(models, plan, settings.inputs.esm), pool)
+        for model in models if built.width else ():
+            require_same_vectors(model.card, Embedder(model=None, weights=None, width=built.width), "the input")
+        given = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
+        key = digest([model.card.identity for model in models], notes, given, threshold, all_scores)
+        parts = list(_score(models, settings, folder, built, key, threshold, all_scores))
+        counts = _write(models, _in_order(models, built.index, parts), out, formats, credit, notes + plan.notes)
+        shutil.rmtree(folder)
+    say(f"{len(built.index):,} proteins: {', '.join(f'{count:,} {status}' for status, count in counts.most_common())}")
+    say(f"Wrote {out}/predictions.tsv, proteins.tsv and report.html")
+
+
+def _score(
+    models: list[Model],
+    settings: Settings,
+    folder: Path,
+    built: Built,
+    key: str,
+    threshold: float | None,
+    all_scores: bool,
+) -> Iterator[list[Path]]:
+    """A file of pairs and one of outcomes for each group of shards, both sorted by input row."""
+    scorers, relater, shard_of_row = (
+        [Scorer(model) for model in models],
+        Relater(models, settings),
+        built.index["shard"].to_numpy(),
+    )
+    with progress("Scoring", int((shard_of_row >= 0).sum()), "proteins") as advance:
+        for first in range(0, len(built.receipts), SHARDS_PER_SEARCH):
+            shards = [receipt.shard for receipt in built.receipts[first : first + SHARDS_PER_SEARCH]]
+            rows = [np.flatnonzero(shard_of_row == first + number) for number in range(len(shards))]
+            name = digest(key, [shard.sha256 for shard in shards], np.concatenate(rows).tobytes())
+            files = [folder / f"{name}-{kind}.arrow" for kind in ("pairs", "outcomes")]
+            if all(file.exists() for file in files):
+                advance(sum(map(len, rows)))
+            else:
+                tables = [
+                    to_table(decode_shard(read_verified(folder / s.path, s.sha256, "Run again."))) for s in shards
+                ]
+                relations, results = relater(pa.concat_tables(tables)), []
+                for table, own in zip(tables, rows, strict=True):
+                    results.append(annotate_table(scorers, table, own, relations, threshold, all_scores))
+                    advance(len(own))
+                for file, pieces in zip(files, zip(*results, strict=True), strict=True):
+                    whole = pa.concat_tables(pieces).sort_by("row").combine_chunks()
+                    with atomic(file) as temporary, pa.ipc.new_file(str(temporary), whole.schema) as writer:
+                        writer.write_table(whole)
+            yield files
+
+
+def _in_order(models: list[Model], index: pa.Table, parts: list[list[Path]]) -> Iterator[Annotation]:
+    for first in range(0, len(index), ROWS_PER_WRITE):
+        pairs, outcomes = (pa.concat_tables(_rows(file, first) for file in files) for files in zip(*parts, strict=True))
+        yield assemble(models, index.slice(first, ROWS_PER_WRITE), first, pairs, outcomes)
+
+
+def _rows(file: Path, first: int) -> pa.Table:
+    table = pa.ipc.open_file(pa.memory_map(str(file))).read_all()
+    start, stop = table["row"].to_numpy().searchsorted([first, first + ROWS_PER_WRITE])
+    return table.slice(start, stop - start)
+
+
+def _write(
+    models: list[Model], pieces: Iterator[Annotation], out: Path, names: list[str], credit: Credit, notes: list[str]
+) -> Counter[str]:
+    formats, page = (
+        [FORMATS[name] for name in dict.fromkeys(["predictions", "proteins", *names])],
+        AnnotationPage(models, notes),
+    )
+    with ExitStack() as stack:
+        streams = [stack.enter_context(stack.enter_context(atomic(out / own.file)).open("wb")) for own in formats]
+        for piece in pieces:
+            page.add(piece)
+            for own, stream in zip(formats, streams, strict=True):
+                own.write(stream, piece, credit)
+        for own, stream in zip(formats, streams, strict=True):
+            stream.write(own.closing.encode())
+    page.save(out / "report.html")
+    return page.statuses

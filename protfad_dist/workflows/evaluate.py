@@ -1,0 +1,166 @@
+"""`protfad evaluate`: metrics.json, predictions.tsv and report.html, recorded in MLflow."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from protfad_dist.arrays import positions
+from protfad_dist.bio.labels import read_labels
+from protfad_dist.config.schema import Settings
+from protfad_dist.console import say, show_table
+from protfad_dist.errors import InputError
+from protfad_dist.evaluate.baselines import Prediction, baselines
+from protfad_dist.evaluate.groups import by_identity, by_modalities
+from protfad_dist.evaluate.judge import judge
+from protfad_dist.evaluate.subjects import check_overlap, model_prediction, table_prediction
+from protfad_dist.featurize.labels import assign_tasks
+from protfad_dist.files import exclusive, write_json
+from protfad_dist.predict.model import Model
+from protfad_dist.predict.relations import Relater, missing_sources
+from protfad_dist.predict.scorer import FLOOR, ranked_pairs
+from protfad_dist.report.evaluation import flat_metrics, headline, summary_table, write_report
+from protfad_dist.runtime.tracking import track
+from protfad_dist.shards.labels import Labels
+from protfad_dist.shards.reader import Data
+from protfad_dist.tsv import save_tsv
+from protfad_dist.workflows.common import data_folder, model_folder, task_name
+from protfad_dist.workflows.models import load_model
+
+FORMAT = 1
+GAINED = "gained"
+
+
+def evaluate(
+    settings: Settings,
+    out: Path | None = None,
+    split: str | None = None,
+    predictions: Path | None = None,
+    gained: Path | None = None,
+    brief: bool = False,
+) -> dict[str, Any]:
+    """With `brief`, as in a study, the baselines and the search for them are left out."""
+    data = Data(data_folder(settings))
+    model = None if predictions else load_model(model_folder(settings), settings)
+    task = model.card.task if model else task_name(settings)
+    if settings.task not in (None, task):
+        raise InputError(f"{model_folder(settings)}: is a model for {task}, not {settings.task}")
+    out = out or settings.work / "results" / f"{(predictions or model_folder(settings)).stem}-{split or 'test'}"
+    sets = _gained(data, task, model, gained, settings) if gained else _splits(data, task, split)
+    rows, training = np.concatenate([own.rows for own in sets.values()]), Labels(data, task, data.rows("train"))
+    notes, leaked = _notes(data, model, sets, settings)
+
+    relater, enzyme, hits = Relater([model] if model else [], settings), None, None
+    sequences = data.sequences(rows)
+    if model:
+        (relations,) = relater(sequences)
+        subject, enzyme = model_prediction(model, data, rows, relations)
+        hits = relations.hits if model.card.data_digest == data.manifest.digest else None
+    elif predictions:
+        subject = table_prediction(predictions, data.ids(rows), task, data.ontology, notes)
+    if hits is None and not brief:
+        hits = relater.hits(sequences, data.sequences(training.rows))
+        notes += ["DIAMOND is not installed, so there is no homology baseline"] if hits is None else []
+    methods = {"model": subject} | ({} if brief else baselines(data, training, rows, hits))
+
+    single_label = model.card.single_label if model else training.single_label
+    results, first = {}, 0
+    for name, labels in sets.items():
+        own = slice(first, first := first + len(labels.rows))
+        groups = {"identity": by_identity(data, labels.rows, hits), "modalities": by_modalities(data, labels.rows)}
+        results[name] = {"proteins": len(labels.rows), "labelled": int(labels.labelled.sum()), "methods": {}}
+        for method, (terms, scores, separate) in methods.items():
+            part = Prediction(terms, scores[own], None if separate is None else separate[own])
+            results[name]["methods"][method] = judge(part, labels, training, data.ontology, groups, single_label)
+        if model and enzyme is not None and not labels.has_any.all():
+            refused = enzyme[own] < model.card.enzyme_threshold
+            kinds = {"enzymes": labels.has_any, "non_enzymes": ~labels.has_any}
+            results[name]["not_an_enzyme"] = {kind: float(refused[mask].mean()) for kind, mask in kinds.items()}
+
+    metrics = {
+        "format": FORMAT,
+        "task": task,
+        "metric": "accuracy" if single_label else "fmax",
+        "protocol": None if single_label else "cafa" if training.official is None else "benchmark",
+        "subject": str(predictions or model_folder(settings)),
+        "data_digest": data.manifest.digest,
+        "leaked": leaked,
+        "notes": notes,
+        "splits": results,
+    }
+    metrics["headline"] = {name: headline(metrics, own["methods"]["model"])["value"] for name, own in results.items()}
+    with exclusive(out):
+        row, column, score = ranked_pairs(subject.scores, subject.scores >= np.float32(FLOOR))
+        ids, terms = data.ids(rows).combine_chunks(), pa.array(subject.terms, pa.string())
+        columns = {
+            "protein": pa.DictionaryArray.from_arrays(row, ids),
+            "term": pa.DictionaryArray.from_arrays(column, terms),
+        }
+        save_tsv(out / "predictions.tsv", pa.table(columns | {"score": score}))
+        write_json(out / "metrics.json", metrics)
+        figures = write_report(out, metrics, model.card if model else None)
+    params = {"data": data.folder, "data_digest": data.manifest.digest, "subject": metrics["subject"]}
+    tags = {"job": "evaluate", "task": task, "leaked": leaked}
+    parent = model.card.run_id if model else None
+    with track(settings.tracking, f"evaluate {task} {', '.join(sets)}", params, tags, parent=parent) as run:
+        run.log(flat_metrics(metrics))
+        run.attach(out / "metrics.json", out / "report.html", *figures)
+    show_table(*summary_table(metrics))
+    for note in notes:
+        say(note)
+    say(f"Wrote {out}")
+    return metrics
+
+
+def _splits(data: Data, task: str, split: str | None) -> dict[str, Labels]:
+    names = [split] if split in data.splits else [own for own in data.splits if own.startswith(split or "test")]
+    if not names:
+        raise InputError(
+            f"{data.folder}: has no split named {split or 'test'}; it has: {', '.join(data.splits) or 'none'}"
+        )
+    sets = {name: Labels(data, task, data.rows(name)) for name in names}
+    for name, labels in sets.items():
+        if not labels.labelled.any():
+            raise InputError(f"{data.folder}: no protein in {name} has a label for {task}")
+    return sets
+
+
+def _gained(data: Data, task: str, model: Model | None, file: Path, settings: Settings) -> dict[str, Labels]:
+    """As CAFA does: the proteins, of any split, that had no label for the task and have one in the later file."""
+    if model and model.card.data_digest != data.manifest.digest:
+        raise InputError(f"{data.folder}: is not the data that the model was trained on, so what it knew is unknown")
+    rows = np.flatnonzero(data.index["shard"].to_numpy() >= 0)
+    rows = rows[~Labels(data, task, rows).labelled]
+    later = read_labels(file, settings.inputs.evidence or None).filter(pc.field("term").is_valid())
+    later = later.append_column("row", pa.array(positions(later["protein"], data.ids(rows)))).filter(
+        pc.field("row") >= 0
+    )
+    later = assign_tasks(later, data.ontology, set()).filter(pc.field("task") == task)
+    targets, places = np.unique(later["row"], return_inverse=True)
+    labels = Labels(data, task, rows[targets], later.append_column("place", pa.array(places)))
+    if not labels.labelled.any():
+        raise InputError(
+            f"{file}: gives a {task} label to no protein that lacks one in {data.folder}. Featurize the earlier "
+            "snapshot, or a dated GAF with --until."
+        )
+    return {GAINED: labels}
+
+
+def _notes(data: Data, model: Model | None, sets: dict[str, Labels], settings: Settings) -> tuple[list[str], bool]:
+    notes, leaked = missing_sources(model, settings) if model else [], False
+    for name, labels in sets.items() if model else ():
+        if name != GAINED and model:
+            overlaps, own = check_overlap(model, data, labels.rows, name, settings.leak_held_out)
+            notes, leaked = notes + own, leaked or overlaps
+    counts = data.manifest.counts
+    if not model and counts["held_out_copies"]:
+        notes.append(f"{counts['held_out_copies']:,} validation or test proteins have a training protein's sequence")
+    if counts["missing"]:
+        notes.append(
+            f"{counts['missing']:,} proteins that the benchmark lists have no record: scores compare with nothing published"
+        )
+    if counts["rejected"]:
+        notes.append(f"{counts['rejected']:,} input records have no usable sequence, and are in no split's scores")
+    return notes, leaked or bool(model and model.card.leaked)

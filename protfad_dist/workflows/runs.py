@@ -1,0 +1,77 @@
+"""An output folder as the home of one run: one writer, one identity, and a place to resume from."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from protfad_dist.config.schema import Settings
+from protfad_dist.errors import InputError
+from protfad_dist.files import exclusive, read_record, write_json
+from protfad_dist.ops.device import compute_dtype, default_device
+from protfad_dist.ops.ranks import barrier, rank, world_size
+from protfad_dist.runtime.tracking import Run, track
+from protfad_dist.train.engine import EngineFactory
+from protfad_dist.train.loop import Context
+
+FORMAT = 1
+REMEDY = "Give another folder, or --overwrite."
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    result: Path  # the record that a finished run leaves
+    identity: str
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.result.parent / "checkpoints"
+
+    @property
+    def _state(self) -> Path:
+        return self.checkpoints / "run.json"
+
+    @contextmanager
+    def claim(self, overwrite: bool = False, wait: bool = False) -> Iterator[bool]:
+        """Yield whether the run is already finished. The folder of another run is refused."""
+        with exclusive(self.result.parent, wait) if rank() == 0 else nullcontext():
+            if rank() == 0:
+                self._check(overwrite)
+            barrier()
+            yield not overwrite and self.result.exists() and self._identity(self.result) == self.identity
+            barrier()
+
+    @contextmanager
+    def running(
+        self, settings: Settings, name: str, params: Mapping[str, Any], engine: EngineFactory, parent: str | None
+    ) -> Iterator[tuple[Context, Run]]:
+        """A resumed run goes on in the same MLflow run. Checkpoints are deleted once the block has stored the result."""
+        earlier = read_record(self._state, FORMAT, "a run")["run_id"] if self._state.exists() else None
+        device = default_device()
+        tags = {"job": name.split()[0], "task": settings.task, "preset": settings.preset, "ranks": world_size()}
+        tags |= {"device": device.type, "precision": compute_dtype(device, settings.machine.precision)}
+        tags |= {"folder": self.result.parent.resolve(), "leaked": settings.leak_held_out}
+        with track(settings.tracking, name, params, tags, earlier, parent) as run:
+            if rank() == 0:
+                write_json(self._state, {"format": FORMAT, "identity": self.identity, "run_id": run.id})
+            yield Context(self.checkpoints, settings.machine, engine, run.log), run
+            if rank() == 0:
+                shutil.rmtree(self.checkpoints)
+
+    def _check(self, overwrite: bool) -> None:
+        folder = self.result.parent
+        ours = [path for path in (self._state, self.result) if path.exists()]
+        if not ours and any(not path.name.startswith(".") for path in folder.iterdir()):
+            raise InputError(f"{folder}: holds other files; give an empty or new folder")
+        if self._state.exists() and self._identity(self._state) != self.identity:
+            if not overwrite and any(self.checkpoints.rglob("*.safetensors")):
+                raise InputError(f"{folder}: holds the checkpoint of a run with other data or settings. {REMEDY}")
+            shutil.rmtree(self.checkpoints)
+        if self.result.exists() and self._identity(self.result) != self.identity and not overwrite:
+            raise InputError(f"{folder}: holds the result of a run with other data or settings. {REMEDY}")
+
+    @staticmethod
+    def _identity(path: Path) -> str:
+        return str(read_record(path, 2**31, "a run").get("identity"))

@@ -1,0 +1,103 @@
+"""Pretraining and training, on the launcher's ranks, recorded in MLflow."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from protfad_dist.config.schema import Settings
+from protfad_dist.config.sources import Choices
+from protfad_dist.console import say, show_table
+from protfad_dist.files import checksum, digest, write_text
+from protfad_dist.models import pretrained as embeddings
+from protfad_dist.models.pretrained import Pretrained
+from protfad_dist.ops.ranks import rank
+from protfad_dist.predict import model as models
+from protfad_dist.report.card import model_card
+from protfad_dist.runtime.registry import write_flavour
+from protfad_dist.shards.reader import Data
+from protfad_dist.train import job
+from protfad_dist.train.engine import EngineFactory, TorchEngine
+from protfad_dist.train.pretrain import can_pretrain, pretrain, pretraining_identity
+from protfad_dist.train.priors import count_priors
+from protfad_dist.train.task import Task, training_proteins
+from protfad_dist.workflows.common import data_folder, model_folder, task_name
+from protfad_dist.workflows.runs import RunFolder
+
+
+def ensure_pretrained(
+    data: Data,
+    settings: Settings,
+    engine: EngineFactory = TorchEngine,
+    parent: str | None = None,
+    out: Path | None = None,
+) -> Path | None:
+    """The folder of embeddings for exactly these priors, texts and settings; None if there is nothing to learn from."""
+    priors = count_priors(data, settings)
+    if not can_pretrain(priors, settings):
+        return None
+    identity = pretraining_identity(priors, settings)
+    folder = out or settings.work / "fad" / identity
+    home = RunFolder(folder / embeddings.NAME, identity)
+    with home.claim(wait=True) as finished:  # jobs on several tasks share it: one makes it while the others wait
+        if finished:
+            say(f"Domain embeddings: reusing {folder}")
+            return folder
+        say(
+            f"Priors: {priors.probability.nnz:,} pairs of {len(priors.entries):,} domains and {len(priors.terms):,} terms"
+        )
+        params = {
+            "pretrain": settings.pretrain.model_dump(),
+            "seed": settings.seed,
+            "data_digest": data.manifest.digest,
+        }
+        name = f"pretrain {data.folder.resolve().name} {settings.preset}"
+        with home.running(settings, name, params, engine, parent) as (context, run):
+            pretrained = pretrain(data, priors, settings, context)
+            if rank() == 0:
+                pretrained.save(folder)
+                run.attach(folder / embeddings.NAME)
+    say(f"Domain embeddings: wrote {folder}")
+    return folder
+
+
+def train(
+    choices: Choices,
+    engine: EngineFactory = TorchEngine,
+    overwrite: bool = False,
+    parent: str | None = None,
+    label: str | None = None,
+) -> Path:
+    settings = choices.settings()
+    data, name, folder = Data(data_folder(settings)), task_name(settings), model_folder(settings)
+    settings = choices.settings(training_proteins(data, name))
+    task = Task(data, name, settings.train.min_proteins)
+    outside = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
+    outside += [Pretrained.load(settings.fad).record.identity] if settings.fad else []
+    home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(), outside))
+    with home.claim(overwrite) as finished:
+        if finished:
+            say(f"{folder} already holds this model")
+            return folder
+        say(
+            f"{name}: {len(task.train.rows):,} training and {len(task.valid.rows):,} validation proteins, {len(task.terms):,} terms"
+        )
+        fad = (
+            (settings.fad or ensure_pretrained(data, settings, engine, parent))
+            if job.needs_embeddings(settings)
+            else None
+        )
+        params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
+        title = f"train {name} {label or f'{data.folder.resolve().name} {settings.preset}'}"
+        with home.running(settings, title, params, engine, parent) as (context, run):
+            model = job.train(data, task, Pretrained.load(fad) if fad else None, settings, home.identity, context)
+            if model:
+                model = replace(model, card=model.card.model_copy(update={"run_id": run.id}))
+                write_text(folder / "README.md", model_card(model))
+                write_flavour(folder)
+                model.save(folder)
+                run.log(
+                    {f"validation/{key.replace('+', 'and')}": value for key, value in model.card.validation.items()}
+                )
+                run.log_model(folder)
+                show_table(("validation", ""), [(key, f"{value:.4f}") for key, value in model.card.validation.items()])
+                say(f"Wrote {folder}" + (f" (MLflow: runs:/{run.id}/model)" if run.id else ""))
+    return folder
