@@ -51,7 +51,7 @@ class Annotator:
     """Trained models, ready to annotate. Results are held in memory; `protfad predict` streams them to files."""
 
     def __init__(self, models: Locations, *, esm: str | None = None, settings: Settings | None = None) -> None:
-        """`models` are folders, or `models:/` or `runs:/` URIs. `esm` names another copy of their ESM-2, or is `none`."""
+        """`models` are folders, or `models:/` or `runs:/` URIs. `esm` is another copy of their ESM-2, or `none`."""
         silence_telemetry()
         self._settings, self._esm = settings or Settings(), esm
         self.models = load_models(_listed(models), self._settings)

@@ -42,8 +42,8 @@ def search(queries: Iterable[str], targets: Iterable[str], *options: str) -> pa.
                 if not fasta.tell():
                     return HITS.empty_table()
         command = "diamond blastp --query queries.faa --db targets.faa --out hits.tsv --quiet --ignore-warnings"
-        # The search algorithm is named because DIAMOND otherwise picks it by input size, and the hits then differ.
-        columns = "--algo 0 --outfmt 6 qseqid sseqid pident bitscore qcovhsp"
+        # DIAMOND would pick the algorithm by the input's size, and a protein's hits would depend on its company.
+        columns = "--algo 1 --outfmt 6 qseqid sseqid pident bitscore qcovhsp"
         run = subprocess.run([*command.split(), *options, *columns.split()], cwd=folder, capture_output=True, text=True)
         if run.returncode:
             raise RunError(f"DIAMOND failed: {run.stderr.strip()[-500:]}")

@@ -2,11 +2,23 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from protfad_dist.cli import demo, evaluate, featurize, fetch, inspect, predict, pretrain, serve, train
+from protfad_dist.cli import (
+    demo,
+    embeddings,
+    evaluate,
+    featurize,
+    fetch,
+    inspect,
+    predict,
+    pretrain,
+    serve,
+    study,
+    train,
+)
 from protfad_dist.errors import InputError, RunError
 from protfad_dist.runtime.environment import silence_telemetry
 
@@ -15,15 +27,23 @@ app = App(
     help="Train and use domain-aware protein function predictors.",
     default_parameter=Parameter(negative=()),
 )
-app.command(fetch.fetch)
-app.command(demo.demo)
-app.command(featurize.featurize)
-app.command(inspect.inspect)
-app.command(pretrain.pretrain)
-app.command(train.train)
-app.command(evaluate.evaluate)
-app.command(predict.predict)
-app.command(serve.serve)
+COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    fetch.fetch,
+    featurize.featurize,
+    inspect.inspect,
+    pretrain.pretrain,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    serve.serve,
+    study.study,
+    embeddings.query,
+    embeddings.export,
+    embeddings.analyse,
+]
+for order, command in enumerate(COMMANDS):
+    app.command(command, sort_key=order)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

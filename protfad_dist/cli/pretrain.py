@@ -1,7 +1,6 @@
 from pathlib import Path
 
 from protfad_dist.cli.options import NO_OVERRIDES, Data, Overrides, Preset, Task
-from protfad_dist.errors import InputError
 
 
 def pretrain(
@@ -24,9 +23,8 @@ def pretrain(
     from protfad_dist.runtime.deepspeed import ranks
     from protfad_dist.shards.reader import Data
     from protfad_dist.workflows.common import data_folder
-    from protfad_dist.workflows.train import ensure_pretrained
+    from protfad_dist.workflows.train import require_pretrained
 
     opened = Data(data_folder(settings))
     with ranks() as engine:
-        if ensure_pretrained(opened, settings, engine, out=out) is None:
-            raise InputError(f"{opened.folder}: its training proteins have no domains with GO annotations or text")
+        require_pretrained(opened, settings, engine, out)

@@ -47,13 +47,23 @@ def tiny(task: str | None, proteins: int) -> Settings:
 
 def best(task: str | None, proteins: int) -> Settings:
     return Settings(
-        pretrain=Pretraining(width=128, batch=2048, rate=1e-2, epochs=60, max_steps=2000, schedule="cosine"),
-        network=Network(width=512, heads=4, identity_start=False),
+        pretrain=Pretraining(width=128, batch=4096, rate=1e-2, epochs=60, max_steps=600, schedule="cosine"),
+        network=Network(
+            width=384,
+            hidden=768,
+            heads=4,
+            identity_start=False,
+            taxon=True,
+            domain_table="tuned",
+            pooling="residual-attention",
+            attention_dropout=0,
+        ),
         structure=Structure(
             radii=[8, 12, 16], channels=[32, 64, 128], blocks=1, kernel_channels=8, residue_width=16, dropout=0
         ),
-        contrast=Contrast(weight=0.01),
-        train=_short_schedule(task, proteins, epochs=20),
+        contrast=Contrast(loss="none"),
+        train=_short_schedule(task, proteins, epochs=10),
+        blend=Blend(sources=["network", "homology", "priors"], method="stack"),
     )
 
 

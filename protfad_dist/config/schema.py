@@ -108,12 +108,17 @@ class Network(Section):
     dropout: Share = 0.2
     hidden: PositiveInt | None = None  # of the classifier; unset: the width or the number of terms, whichever is more
     identity_start: bool = True  # of the projectors' matrices
-    domain_table: Literal["pretrained", "learnt", "binary"] = "pretrained"
+    domain_table: Literal["pretrained", "tuned", "learnt", "binary"] = "pretrained"
     pooling: Literal["attention", "residual-attention", "mean"] = "attention"
     position: Literal["box", "none", "bert", "field", "mlp"] = "box"
     position_bins: PositiveInt = 100
     heads: PositiveInt = 8
     attention_dropout: Share = 0.1
+
+    @property
+    def uses_fad(self) -> bool:
+        """Frozen, or `tuned` by a trainable residual."""
+        return self.domain_table in ("pretrained", "tuned")
 
 
 class Contrast(Section):

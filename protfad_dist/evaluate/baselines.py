@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from protfad_dist.arrays import positions
 from protfad_dist.bio.ontology import Hierarchy, incidence, is_informative
-from protfad_dist.predict.sources import homology
-from protfad_dist.predict.transfer import domain_matrix
+from protfad_dist.predict.sources import Donors
+from protfad_dist.predict.transfer import domain_matrix, weighted_share
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
 from protfad_dist.tasks import GO_NAMESPACES
@@ -33,9 +33,8 @@ def baselines(data: Data, training: Labels, rows: np.ndarray, hits: pa.Table | N
         naive = np.broadcast_to(frequency[common], (len(rows), len(common)))
         methods["naive"] = Prediction([terms[column] for column in common], naive)
         if hits is not None:
-            methods["homology"] = Prediction(
-                terms, homology(hits, data.ids(rows), ids, labels, details=False).scores[0]
-            )
+            bits = Donors(pa.table({"protein": ids}), labels).hit_weights(data.ids(rows), hits, "bitscore")
+            methods["homology"] = Prediction(terms, weighted_share(bits, labels))
     table, ontology = data.table("interpro2go"), data.ontology
     if table is not None and ontology and training.task in GO_NAMESPACES:
         pairs = [

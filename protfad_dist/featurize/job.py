@@ -117,7 +117,12 @@ def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
         shards=[receipt.shard for receipt in built.receipts],
         tables={name: store_table(folder, name, table) for name, table in tables.items()},
         counts=counts,
-        embedder=Embedder(model=esm, weights=model.weights if model else None, width=built.width)
+        embedder=Embedder(
+            model=esm,
+            weights=model.weights if model else None,
+            width=built.width,
+            blocks=bool(model and model.weights and model.blocks),
+        )
         if built.width
         else None,
         text_model=text_model,

@@ -9,6 +9,7 @@ from torch_geometric.nn import global_mean_pool
 
 from protfad_dist.config.schema import Structure
 from protfad_dist.ops.convolution import FEATURES, Edges, describe_edges, point_convolution
+from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.geometry import Level
 from protfad_dist.ops.norm import MaskedNorm
 from protfad_dist.shards.batches import Chains
@@ -17,12 +18,12 @@ from protfad_dist.shards.batches import Chains
 class Activation(nn.Module):
     """Batch norm, LeakyReLU, dropout."""
 
-    def __init__(self, width: int, dropout: float) -> None:
+    def __init__(self, width: int, share: float) -> None:
         super().__init__()
-        self.norm, self.dropout = MaskedNorm(width, momentum=0.2), dropout
+        self.norm, self.dropout = MaskedNorm(width, momentum=0.2), share
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
-        return F.dropout(F.leaky_relu(self.norm(x, real), 0.1), self.dropout, self.training)
+        return dropout(F.leaky_relu(self.norm(x, real), 0.1), self.dropout, self.training)
 
 
 class Convolution(nn.Module):

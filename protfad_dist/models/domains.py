@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protfad_dist.config.schema import Network
+from protfad_dist.ops.dropout import Dropout, dropout
 from protfad_dist.shards.batches import Domains
 
 RANKS = 512  # of the `bert` encoding; later domains share the last vector
@@ -49,9 +50,9 @@ class DomainAttention(nn.Module):
                 nn.LayerNorm(width),
                 nn.Linear(width, 4 * width),
                 nn.SiLU(),
-                nn.Dropout(self.dropout),
+                Dropout(self.dropout),
                 nn.Linear(4 * width, width),
-                nn.Dropout(self.dropout),
+                Dropout(self.dropout),
             )
 
     def forward(self, x: Tensor, owner: Tensor) -> Tensor:
@@ -59,7 +60,7 @@ class DomainAttention(nn.Module):
         qkv = self.qkv(x if self.residual else self.norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         together = owner[:, None, :, None] == owner[:, None, None, :]
         h = F.scaled_dot_product_attention(*qkv, attn_mask=together, dropout_p=self.dropout * self.training)
-        h = F.dropout(self.out(h.transpose(1, 2).flatten(2)), self.dropout, self.training)
+        h = dropout(self.out(h.transpose(1, 2).flatten(2)), self.dropout, self.training)
         out: Tensor = x + h if self.residual else h + self.feed_forward(h)
         return out
 
@@ -71,7 +72,8 @@ class DomainEncoder(nn.Module):
         super().__init__()
         self.width, self.binary = width, settings.domain_table == "binary"
         table = torch.randn(rows, width) * width**-0.5
-        if settings.domain_table == "pretrained":
+        self.residual = nn.Parameter(torch.zeros(rows, width)) if settings.domain_table == "tuned" else None
+        if settings.uses_fad:
             self.register_buffer("table", table)
         else:
             self.table = nn.Parameter(table)
@@ -81,6 +83,8 @@ class DomainEncoder(nn.Module):
     def forward(self, domains: Domains) -> Tensor:
         """[rows, width]"""
         x, owner, rows = F.embedding(domains.entry, self.table), domains.owner, len(domains.present)
+        if self.residual is not None:
+            x = x + F.embedding(domains.entry, self.residual)
         if self.binary:  # a linear map of the 0/1 vector of domains is the sum of the distinct domains' rows
             same = (owner[:, :, None] == owner[:, None]) & (domains.entry[:, :, None] == domains.entry[:, None])
             x = x / same.sum(2, keepdim=True)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from protfad_dist.config.schema import Pretraining
 from protfad_dist.models.layers import Projector
+from protfad_dist.ops.dropout import Dropout
 from protfad_dist.ops.infonce import info_nce
 
 HEAD_WIDTH = 128
@@ -21,12 +22,12 @@ class PriorModel(nn.Module):
         self.domains = nn.Parameter(torch.randn(domains, width) * width**-0.5)
         self.terms = nn.Parameter(torch.randn(terms, width) * width**-0.5)
         self.head = nn.Sequential(
-            nn.Linear(width, HEAD_WIDTH), nn.ReLU(), nn.Dropout(settings.dropout), nn.Linear(HEAD_WIDTH, 1)
+            nn.Linear(width, HEAD_WIDTH), nn.ReLU(), Dropout(settings.dropout), nn.Linear(HEAD_WIDTH, 1)
         )
         if text_width:
             self.adapter = nn.Identity() if text_width == width else nn.Linear(text_width, width, bias=False)
             self.projector = Projector(width, width)
-            self.temperature = nn.Parameter(torch.tensor(0.07))
+            self.temperature = nn.Parameter(torch.tensor([0.07]))  # DeepSpeed cannot clip a 0-d gradient
 
     @torch.no_grad()
     def constrain(self) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from protfad_dist.config.schema import Network, Structure
 from protfad_dist.models.domains import DomainEncoder
 from protfad_dist.models.layers import Projector
+from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.norm import MaskedNorm
 from protfad_dist.shards.batches import Batch
 
@@ -83,7 +84,7 @@ class ProtFAD(nn.Module):
             torch.where(present[0, :, None], self.norms[name](vectors[0], present[0]), 0)
             for name, (vectors, present) in encoded.items()
         ]
-        x = F.dropout(F.leaky_relu(torch.cat(parts, dim=1), 0.2), self.dropout, self.training)
+        x = dropout(F.leaky_relu(torch.cat(parts, dim=1), 0.2), self.dropout, self.training)
         x = self.hidden_norm(self.hidden(x), real)
         if self.taxa is not None:
             x = x + TAXON_GAIN * (taxon[:, None] == self.taxon_ids).to(x.dtype) @ self.taxa

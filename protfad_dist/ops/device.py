@@ -1,5 +1,7 @@
 """Where tensors live, and in which precision they are multiplied."""
 
+import ctypes
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,3 +51,11 @@ def prefetch(jobs: Iterable[Callable[[], Tree]], device: torch.device) -> Iterat
             if len(pending) > PREFETCH:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
+
+
+def keep_freed_memory() -> None:
+    """glibc returns large blocks to the system at once, and a step then spends a third of its time in page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(mmap_threshold, 1 << 30)
+        libc.mallopt(trim_threshold, (1 << 31) - 1)

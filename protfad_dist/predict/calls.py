@@ -82,10 +82,10 @@ def _homologues(
     """The best hit that has the term, such as `P0A6Y8 (62% identical)`."""
     if relations.hits is None:
         return [""] * len(rows)
-    hits, labels = relations.hits, scorer.sources.labels
+    hits, labels = relations.hits, scorer.sources.donors[0].labels
     hits = hits.filter(positions(hits["query"], proteins["protein"]) >= 0).sort_by([("bitscore", "descending")])
     query = positions(hits["query"], proteins["protein"])
-    target = positions(hits["target"], scorer.sources.reference["protein"])
+    target = positions(hits["target"], scorer.sources.donors[0].table["protein"])
     call_of = defaultdict(dict)
     for call, (row, column) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
         call_of[row][column] = call

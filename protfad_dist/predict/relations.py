@@ -49,7 +49,7 @@ class Relater:
         if not has_diamond():
             return None
         sequences = ((one.as_py() for one in table["sequence"]) for table in (queries, targets))
-        hits = search(next(sequences), next(sequences), "--max-target-seqs", str(HITS_PER_QUERY))
+        hits = search(next(sequences), next(sequences), "--sensitive", "--max-target-seqs", str(HITS_PER_QUERY))
         ids = {"query": queries["protein"].take(hits["query"]), "target": targets["protein"].take(hits["target"])}
         return pa.table(ids | {name: hits[name] for name in ("identity", "bitscore", "cover")})
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
+from torch import Tensor
 
 from protfad_dist.arrays import owners, positions, ragged
 from protfad_dist.bio.ontology import incidence
@@ -16,6 +17,7 @@ from protfad_dist.predict.transfer import (
     Evidence,
     Neighbours,
     domain_matrix,
+    greatest,
     mean_rows,
     partner_weights,
     row_maxima,
@@ -25,66 +27,74 @@ from protfad_dist.predict.transfer import (
 
 @dataclass(frozen=True)
 class Relations:
-    """Between proteins and training proteins, by id. None is a source that cannot be had, not one that found nothing."""
+    """Between proteins and training proteins, by id. None means unavailable, not that nothing was found."""
 
     hits: pa.Table | None = None  # query, target, identity, bitscore
     links: pa.Table | None = None  # a, b, score
 
 
-def homology(
-    hits: pa.Table, ids: pa.ChunkedArray, reference: pa.ChunkedArray, labels: sparse.csr_array, details: bool = True
-) -> Evidence:
-    """The bit-score-weighted share of the hits with each term. Details: a share that favours the best, and the best identity."""
-    pairs, shape = (positions(hits["query"], ids), positions(hits["target"], reference)), (len(ids), len(reference))
-    bits, identity = (partner_weights(*pairs, hits[name].to_numpy(), shape) for name in ("bitscore", "identity"))
-    scores = [weighted_share(bits, labels)]
-    scores += [weighted_share(bits.power(4), labels), row_maxima(identity, labels)] if details else []
-    return Evidence(scores, np.tanh(bits.max(1).toarray().ravel() / 500))
+@dataclass(frozen=True)
+class Donors:
+    """Training proteins that have something to pass on."""
 
+    table: pa.Table  # protein, entries
+    labels: sparse.csr_array  # [proteins, terms]
 
-def interactions(
-    links: pa.Table, ids: pa.ChunkedArray, reference: pa.ChunkedArray, labels: sparse.csr_array
-) -> Evidence:
-    own, partner = (pa.chunked_array(links[a].chunks + links[b].chunks, pa.string()) for a, b in ("ab", "ba"))
-    scores = np.tile(links["score"].to_numpy(), 2)
-    weights = partner_weights(positions(own, ids), positions(partner, reference), scores, (len(ids), len(reference)))
-    return Evidence([weighted_share(weights, labels)], weights.max(1).toarray().ravel())
+    @classmethod
+    def of(cls, reference: pa.Table, column: str, terms: int) -> "Donors":
+        table = reference.filter(ragged(reference[column])[1] > 0)
+        values, counts = ragged(table[column])
+        return cls(table, incidence(owners(counts), values, (len(counts), terms)).astype(np.float32))
+
+    def weights(
+        self, ids: pa.ChunkedArray, own: pa.ChunkedArray, donor: pa.ChunkedArray, values: pa.ChunkedArray
+    ) -> sparse.csr_array:
+        """[ids, donors], from the columns of a table of pairs."""
+        pairs = positions(own, ids), positions(donor, self.table["protein"])
+        return partner_weights(*pairs, values.to_numpy(), (len(ids), len(self.table)))
+
+    def hit_weights(self, ids: pa.ChunkedArray, hits: pa.Table, column: str) -> sparse.csr_array:
+        return self.weights(ids, hits["query"], hits["target"], hits[column])
 
 
 class Sources:
+    """A transfer draws on the task's labels. For a stack it also draws on annotations of any evidence."""
+
     def __init__(self, model: Model) -> None:
-        self.model, self.reference = model, model.tables["reference"]
-        terms, counts = ragged(self.reference["terms"])
-        self.labels = incidence(owners(counts), terms, (len(counts), len(model.terms))).astype(np.float32)
+        self.model = model
+        columns = ["terms", "annotations"] if model.card.method == "stack" else ["terms"]
+        self.donors = [Donors.of(model.tables["reference"], column, len(model.terms)) for column in columns]
 
     def gather(self, proteins: pa.Table, relations: Relations) -> tuple[dict[str, Evidence], np.ndarray | None]:
         """Evidence from each source that can be had, and each protein's chance of being an enzyme."""
-        card, evidence, enzyme = self.model.card, self.from_domains(proteins), None
-        if card.members:
-            logits = [network_logits(network, self.model.layout, proteins) for network in self.model.networks]
-            evidence["network"], enzyme = self.from_logits(logits, self.modalities(proteins))
-        if "homology" in card.sources and relations.hits is not None:
-            evidence["homology"] = homology(relations.hits, proteins["protein"], self.reference["protein"], self.labels)
-        if "interactions" in card.sources and relations.links is not None:
-            ids = proteins["protein"]
-            evidence["interactions"] = interactions(relations.links, ids, self.reference["protein"], self.labels)
+        evidence, enzyme = self.from_features(proteins)
+        if "homology" in self.model.card.sources and relations.hits is not None:
+            evidence["homology"] = self._homology(proteins["protein"], relations.hits)
+        if "interactions" in self.model.card.sources and relations.links is not None:
+            evidence["interactions"] = self._interactions(proteins["protein"], relations.links)
         return evidence, enzyme
 
-    def from_logits(self, logits: list, modalities: np.ndarray) -> tuple[Evidence, np.ndarray | None]:
+    def from_features(self, proteins: pa.Table) -> tuple[dict[str, Evidence], np.ndarray | None]:
+        evidence, enzyme = self.from_domains(proteins), None
+        if self.model.networks:
+            logits = [network_logits(network, self.model.layout, proteins) for network in self.model.networks]
+            evidence["network"], enzyme = self.from_logits(logits, self.modalities(proteins))
+        return evidence, enzyme
+
+    def from_logits(self, logits: list[Tensor], modalities: np.ndarray) -> tuple[Evidence, np.ndarray | None]:
         card = self.model.card
         scores = np.mean([probabilities(own, card.single_label) for own in logits], axis=0)
         # The strength tells the blend which modalities the network had.
-        evidence = Evidence(
-            [np.ascontiguousarray(scores[:, : len(self.model.terms)])], modalities @ np.array([4, 2, 1]) / 7
-        )
-        return evidence, scores[:, -1] if card.gated else None
+        strength = modalities @ np.array([4, 2, 1]) / 7
+        return Evidence([scores[:, : len(self.model.terms)].copy()], strength), scores[:, -1] if card.gated else None
 
     def from_domains(self, proteins: pa.Table) -> dict[str, Evidence]:
         evidence, domains = {}, self.domains(proteins)
         if "neighbours" in self.model.card.sources:
             evidence["neighbours"] = self.neighbour_votes(domains, [self.model.card.neighbours])[0]
         if "priors" in self.model.card.sources:
-            evidence["priors"] = self._priors(domains)
+            parts = [priors(domains) for priors in self._priors]
+            evidence["priors"] = Evidence([own for part in parts for own in part.scores], parts[0].strength)
         return evidence
 
     def modalities(self, proteins: pa.Table) -> np.ndarray:
@@ -110,12 +120,26 @@ class Sources:
         strength[known] = weights[:, 0] / (1 + weights[:, 0])
         return [Evidence([scores], strength) for scores in votes]
 
-    @cached_property
-    def _neighbours(self) -> Neighbours:
-        domains = self.domains(self.reference)
-        known = np.diff(domains.indptr) > 0
-        return Neighbours(mean_rows(domains[known], self.model.tensors["neighbours.table"].numpy()), self.labels[known])
+    def _homology(self, ids: pa.ChunkedArray, hits: pa.Table) -> Evidence:
+        """The bit-score-weighted share of hits with the term; then one that favours the best, and the best identity."""
+        bits, labels = self.donors[0].hit_weights(ids, hits, "bitscore"), self.donors[0].labels
+        scores = [weighted_share(bits, labels)]
+        for donors in self.donors if self.model.card.method == "stack" else ():
+            scores.append(weighted_share(donors.hit_weights(ids, hits, "bitscore").power(3), donors.labels))
+            scores.append(row_maxima(donors.hit_weights(ids, hits, "identity"), donors.labels))
+        return Evidence(scores, np.tanh(greatest(bits) / 500))
+
+    def _interactions(self, ids: pa.ChunkedArray, links: pa.Table) -> Evidence:
+        both = pa.concat_tables([links, links.select(["b", "a", "score"]).rename_columns(["a", "b", "score"])])
+        weights = self.donors[0].weights(ids, both["a"], both["b"], both["score"])
+        return Evidence([weighted_share(weights, self.donors[0].labels)], greatest(weights))
 
     @cached_property
-    def _priors(self) -> DomainPriors:
-        return DomainPriors(self.domains(self.reference), self.labels)
+    def _neighbours(self) -> Neighbours:
+        domains, table = self.domains(self.donors[0].table), self.model.tensors["neighbours.table"].numpy()
+        known = np.diff(domains.indptr) > 0
+        return Neighbours(mean_rows(domains[known], table), self.donors[0].labels[known])
+
+    @cached_property
+    def _priors(self) -> list[DomainPriors]:
+        return [DomainPriors(self.domains(donors.table), donors.labels) for donors in self.donors]

@@ -42,6 +42,13 @@ def partner_weights(
     return sparse.csr_array((weight[first].astype(np.float32), (query[first], target[first])), shape=shape)
 
 
+def greatest(weights: sparse.csr_array) -> np.ndarray:
+    """Of each row; 0 for an empty one."""
+    best = np.zeros(weights.shape[0])
+    np.maximum.at(best, owners(np.diff(weights.indptr)), weights.data)
+    return best
+
+
 def row_maxima(weights: sparse.csr_array, values: sparse.csr_array) -> np.ndarray:
     """[i, t]: the greatest weights[i, j] * values[j, t]."""
     picked, best = values[weights.indices], np.zeros((weights.shape[0], values.shape[1]), np.float32)
@@ -107,4 +114,4 @@ class DomainPriors:
         # A domain of few proteins, such as a family, says more than one of many, such as a fold.
         specific = seen @ sparse.diags_array(np.maximum(self.counts, 1) ** -0.5)
         scores = [row_maxima(seen.tocsr(), self.shares), weighted_share(specific.tocsr(), self.shares)]
-        return Evidence(scores, np.asarray(specific.max(1).toarray()).ravel())
+        return Evidence(scores, greatest(specific.tocsr()))

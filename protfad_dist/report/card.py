@@ -30,7 +30,7 @@ def model_card(model: Model) -> str:
     lines += [
         "",
         "These proteins also chose the epoch, the calibration and the threshold; `protfad evaluate` gives test scores.",
-        "A score estimates the chance that a protein like them carries the annotation. A low one is no proof of absence.",
+        "A score estimates the chance that a protein like them carries the annotation. A low one proves nothing.",
         "",
         "    protfad predict --model THIS_FOLDER --proteins proteins.faa --domains interproscan.tsv --out annotated",
     ]

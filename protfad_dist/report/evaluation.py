@@ -57,9 +57,11 @@ def write_report(folder: Path, metrics: Metrics, card: Card | None) -> list[Path
             for name in estimates["model"]
         ]
         rows.append(["coverage", *(f"{figures['coverage']:.3f}" for figures in methods.values())])
-        text = f"{result['proteins']:,} proteins were scored, and {result['labelled']:,} have a label. Intervals are 95%, from resampling proteins."
+        text = f"{result['proteins']:,} proteins were scored, and {result['labelled']:,} have a label. "
+        text += "Intervals are 95%, from resampling proteins."
         if refused := result.get("not_an_enzyme"):
-            text += f" The model says “not an enzyme” for {refused['non_enzymes']:.1%} of the proteins without an EC number, and for {refused['enzymes']:.1%} of those with one."
+            text += f" The model says “not an enzyme” for {refused['non_enzymes']:.1%} of the proteins without"
+            text += f" an EC number, and for {refused['enzymes']:.1%} of those with one."
         curves = {method: figures["curve"] for method, figures in methods.items() if "curve" in figures}
         path = folder / "figures" / f"precision-recall{f'-{number + 1}' if number else ''}.png"
         figures = [precision_recall(path, f"{metrics['task']}, {split}", curves)] if curves else []

@@ -15,6 +15,7 @@ NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",  # a head reports even that it is disabled; this is no URL
 }
+RAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # despite its name, it works on Linux too
 
 
 def silence_telemetry() -> None:
@@ -33,18 +34,25 @@ def local_ray_variables() -> dict[str, str]:
     home.mkdir(parents=True, exist_ok=True)
     if not (bootstrap := home / "ray_bootstrap_config.yaml").exists():
         write_text(bootstrap, "{}\n")
-    return NO_TELEMETRY | {
-        "HOME": str(home),
-        "XDG_CACHE_HOME": str(cache),
-        "RAY_AUTH_TOKEN_PATH": os.environ.get("RAY_AUTH_TOKEN_PATH") or str(_token_file()),
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: listen on loopback only, on Linux too
-    }
+    return (
+        NO_TELEMETRY
+        | RAY_ON_LOOPBACK
+        | {
+            "HOME": str(home),
+            "XDG_CACHE_HOME": str(cache),
+            "RAY_AUTH_TOKEN_PATH": os.environ.get("RAY_AUTH_TOKEN_PATH") or str(_token_file()),
+        }
+    )
 
 
 def _token_file() -> Path:
     """Where `ray job submit` looks for the token."""
     file = Path.home() / ".ray" / "auth_token"
     file.parent.mkdir(mode=0o700, exist_ok=True)
-    with suppress(FileExistsError), open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
+    with suppress(FileExistsError), os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
         new.write(secrets.token_hex(32))
     return file
+
+
+if __name__ == "__main__":
+    print("\n".join(f"export {name}={value}" for name, value in (NO_TELEMETRY | RAY_ON_LOOPBACK).items()))

@@ -52,7 +52,9 @@ class Run:
         if self.client:
             from mlflow.entities import Metric
 
-            self._pending += [Metric(key, float(value), int(time.time() * 1e3), step) for key, value in metrics.items()]
+            self._pending += [
+                Metric(_metric_name(key), float(value), int(time.time() * 1e3), step) for key, value in metrics.items()
+            ]
             with self.tolerant("metrics, which will be sent again with the next ones"):
                 while self._pending:
                     self.client.log_batch(self.id, metrics=self._pending[:BATCH])
@@ -120,6 +122,10 @@ def track(
         run.log({})
         with run.tolerant("the end of the run"):
             client.set_terminated(run.id, status)
+
+
+def _metric_name(key: str) -> str:
+    return re.sub(r"[^\w ./-]", "", key.replace("+", "and"))
 
 
 def _cause(error: Exception) -> str:

@@ -24,6 +24,7 @@ class Embedder(BaseModel):
     model: str | None  # None for ready vectors of an unnamed model
     weights: str | None  # digest of the checkpoint; None if it was never opened
     width: int
+    blocks: bool = False  # some proteins have block sums
 
 
 class Manifest(BaseModel):
@@ -43,6 +44,10 @@ class Manifest(BaseModel):
     def digest(self) -> str:
         """Names the content: equal data has an equal digest, wherever its inputs lay."""
         return digest([file.sha256 for file in self.files], self.vocabulary)
+
+    @property
+    def is_whole_benchmark(self) -> bool:
+        return self.benchmark is not None and not self.counts["missing"]
 
     @property
     def files(self) -> list[StoredFile]:

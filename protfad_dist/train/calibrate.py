@@ -1,4 +1,4 @@
-"""What is settled on validation once the networks are trained: k, the blend, the thresholds, and the scores to expect."""
+"""What is settled on validation, once the networks are trained: k, the blend and the thresholds."""
 
 from dataclasses import replace
 from itertools import product
@@ -43,9 +43,9 @@ def calibrate(draft: Model, task: Task, proteins: pa.Table, relations: Relations
         if any(keep) and keep != tuple(has):
             dropped = [name for name, kept in zip(MODALITIES, keep, strict=True) if not kept]
             name = " + ".join(name for name in MODALITIES if name not in dropped)
-            cases[f"with {name} only"] = sources.gather(without(proteins, dropped), relations)[0]
+            cases[f"with {name} only"] = evidence | sources.from_features(without(proteins, dropped))[0]
     if draft.card.shape.taxa:
-        cases["without taxon"] = sources.gather(without(proteins, ["taxon"]), relations)[0]
+        cases["without taxon"] = evidence | sources.from_features(without(proteins, ["taxon"]))[0]
     blender = _fit(draft, task, list(cases.values()), seed)
 
     model = replace(draft, tensors=draft.tensors | prefixed(blender.state_dict(), "blend."))

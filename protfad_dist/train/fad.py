@@ -77,7 +77,7 @@ class FadObjective(Objective):
         present &= self.has_text
         distinct_counts = present.sum(1).tolist()  # the epoch's only synchronisation
         for step in range(skip, steps):
-            count = max(1, bucket(distinct_counts[step]) if self.device.type == "cuda" else distinct_counts[step])
+            count = max(1, bucket(distinct_counts[step]))
             distinct = torch.nonzero_static(present[step], size=count, fill_value=0)[:, 0]
             real = torch.arange(count, device=self.device) < distinct_counts[step]
             yield PairBatch(Pairs(*(_share(column[step]) for column in epoch_pairs)), _share(distinct), _share(real))

@@ -19,6 +19,7 @@ from protfad_dist.models.protfad import ProtFAD, Shape
 from protfad_dist.ops.ranks import rank
 from protfad_dist.predict.model import Card, Model, layout_of
 from protfad_dist.predict.relations import Relater
+from protfad_dist.shards.labels import ANNOTATION, Labels
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train.calibrate import calibrate
@@ -32,7 +33,7 @@ TAXON_PROTEINS = 50  # training proteins that an organism needs to get a vector
 
 
 def needs_embeddings(settings: Settings) -> bool:
-    in_network = "network" in settings.blend.sources and settings.network.domain_table == "pretrained"
+    in_network = "network" in settings.blend.sources and settings.network.uses_fad
     return settings.network.domains and (in_network or "neighbours" in settings.blend.sources)
 
 
@@ -44,10 +45,19 @@ def train(
     leaked = check_leakage(pretrained, data, settings) if pretrained else False
     domains = domain_vocabulary(data, task, pretrained, settings)
     shape = _shape(data, task, domains, pretrained, settings, notes)
-    if pretrained is None and shape.domain_rows and settings.network.domain_table == "pretrained":
+    if pretrained is None and shape.domain_rows and settings.network.uses_fad:
         notes.append("The data has no GO annotations and no domain text, so the domain table is learnt with the task")
         learnt = settings.network.model_copy(update={"domain_table": "learnt"})
         settings = settings.model_copy(update={"network": learnt})
+    if (
+        settings.contrast.crop == "views"
+        and shape.sequence_width
+        and not (data.manifest.embedder and data.manifest.embedder.blocks)
+    ):
+        raise InputError(
+            f"{data.folder}: contrast.crop=views needs ESM-2's block sums. Featurize it with --set inputs.blocks=true "
+            "and without ready embeddings."
+        )
     sources = _sources(data, task, shape, pretrained, settings, notes)
     for note in notes:
         say(note)
@@ -114,7 +124,7 @@ def _fit_networks(
         seed = settings.seed * 1000 + member
         torch.manual_seed(seed)
         network = ProtFAD(shape, settings.network, settings.structure)
-        if pretrained and shape.domain_rows and settings.network.domain_table == "pretrained":
+        if pretrained and shape.domain_rows and settings.network.uses_fad:
             network.domains.table.copy_(pretrained.table)
 
         def log(metrics: Mapping[str, float], step: int, member: int = member) -> None:
@@ -177,11 +187,13 @@ def _sources(
 
 
 def _reference(data: Data, task: Task, sources: list[Source]) -> pa.Table:
-    """The model carries training proteins only if a source transfers from them."""
-    known = task.known(task.train) & (sources != ["network"])
-    rows, targets = task.train.rows[known], task.targets[known]
+    """The model carries the training proteins only if a source transfers from them."""
+    rows = data.rows("train")[: None if sources != ["network"] else 0]
     table = data.index.select(["protein", "entries"]).take(rows)
-    return table.append_column("terms", list_column(targets.indices.astype(np.int32), np.diff(targets.indptr)))
+    for name, kind in (("terms", task.name), ("annotations", ANNOTATION)):
+        matrix = task.matrix(Labels(data, kind, rows), data.ontology)
+        table = table.append_column(name, list_column(matrix.indices.astype(np.int32), np.diff(matrix.indptr)))
+    return table
 
 
 def _seen(data: Data, task: Task, pretrained: Pretrained | None) -> pa.Table:

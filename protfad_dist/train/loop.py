@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from protfad_dist.config.schema import Machine, Optimisation
 from protfad_dist.console import progress, say
 from protfad_dist.errors import RunError
-from protfad_dist.ops.device import autocast, compute_dtype, default_device
+from protfad_dist.ops.device import autocast, compute_dtype, default_device, keep_freed_memory
 from protfad_dist.ops.ranks import all_sum, rank, world_size
 from protfad_dist.train.checkpoint import Progress, load_checkpoint, save_checkpoint
 from protfad_dist.train.engine import EngineFactory, TorchEngine
@@ -53,6 +53,7 @@ class Context:
 
 def fit(objective: Objective, settings: Optimisation, seed: int, context: Context, label: str) -> Progress:
     """Train or resume, and leave the best validation epoch in `objective`."""
+    keep_freed_memory()
     device = default_device()
     dtype = compute_dtype(device, context.machine.precision)
     optimizer = make_optimizer(objective.to(device), settings)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.bio.ontology import Hierarchy, Ontology
 from protfad_dist.errors import InputError
 from protfad_dist.metrics.truth import Truth
 from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
@@ -40,9 +40,14 @@ class Task:
                     f"{data.folder}: no {name} term has {min_proteins} training proteins (train.min_proteins)"
                 )
         self.truth = Truth(self.valid, self.terms, data.ontology)
-        self.targets = self.train.over(self.terms)
-        if not self.official:
-            self.targets = train.propagated(hierarchy)[train.labelled | self.gated][:, hierarchy.columns(self.terms)]
+        self.targets = self.matrix(self.train, data.ontology)
+
+    def matrix(self, labels: Labels, ontology: Ontology | None) -> sparse.csr_array:
+        """[proteins, terms]. A benchmark's labels count as they stand; others bring their ancestors."""
+        if self.official:
+            return labels.over(self.terms)
+        hierarchy = Hierarchy.over([*labels.terms, *self.terms], self.name, ontology)
+        return labels.propagated(hierarchy)[:, hierarchy.columns(self.terms)]
 
     @property
     def valid_targets(self) -> sparse.csr_array:

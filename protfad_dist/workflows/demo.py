@@ -37,9 +37,8 @@ def demo(folder: Path) -> None:
     _run("train", {"data": data, "task": "go-mf", "model": model, "preset": "tiny"}, deepspeed=True)
     _run("evaluate", {"data": data, "model": model, "out": folder / "go-mf-test"})
     _run("predict", {"model": model, **proteins, "out": folder / "annotated"})
-    say(
-        f"\nDone. The scores are on synthetic data, and say nothing about real proteins. Open {folder}/annotated/report.html"
-    )
+    say("\nDone. The scores are on synthetic data, and say nothing about real proteins.")
+    say(f"Open {folder}/go-mf-test/report.html and {folder}/annotated/report.html")
 
 
 def _run(command: str, flags: dict[str, object], deepspeed: bool = False) -> None:

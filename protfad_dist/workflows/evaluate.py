@@ -53,7 +53,8 @@ def evaluate(
     notes, leaked = _notes(data, model, sets, settings)
 
     relater, enzyme, hits = Relater([model] if model else [], settings), None, None
-    sequences = data.sequences(rows)
+    searches = not brief or (model and model.card.sources != ["network"])
+    sequences = data.sequences(rows if searches else rows[:0])
     if model:
         (relations,) = relater(sequences)
         subject, enzyme = model_prediction(model, data, rows, relations)
@@ -85,6 +86,7 @@ def evaluate(
         "metric": "accuracy" if single_label else "fmax",
         "protocol": None if single_label else "cafa" if training.official is None else "benchmark",
         "subject": str(predictions or model_folder(settings)),
+        "model_identity": model.card.identity if model else None,
         "data_digest": data.manifest.digest,
         "leaked": leaked,
         "notes": notes,
@@ -159,7 +161,7 @@ def _notes(data: Data, model: Model | None, sets: dict[str, Labels], settings: S
         notes.append(f"{counts['held_out_copies']:,} validation or test proteins have a training protein's sequence")
     if counts["missing"]:
         notes.append(
-            f"{counts['missing']:,} proteins that the benchmark lists have no record: scores compare with nothing published"
+            f"{counts['missing']:,} listed proteins have no record: these scores compare with nothing published"
         )
     if counts["rejected"]:
         notes.append(f"{counts['rejected']:,} input records have no usable sequence, and are in no split's scores")

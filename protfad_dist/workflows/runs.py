@@ -47,7 +47,7 @@ class RunFolder:
     def running(
         self, settings: Settings, name: str, params: Mapping[str, Any], engine: EngineFactory, parent: str | None
     ) -> Iterator[tuple[Context, Run]]:
-        """A resumed run goes on in the same MLflow run. Checkpoints are deleted once the block has stored the result."""
+        """A resumed run goes on in the same MLflow run. Checkpoints go once the block has stored the result."""
         earlier = read_record(self._state, FORMAT, "a run")["run_id"] if self._state.exists() else None
         device = default_device()
         tags = {"job": name.split()[0], "task": settings.task, "preset": settings.preset, "ranks": world_size()}

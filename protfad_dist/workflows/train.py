@@ -6,6 +6,7 @@ from pathlib import Path
 from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices
 from protfad_dist.console import say, show_table
+from protfad_dist.errors import InputError
 from protfad_dist.files import checksum, digest, write_text
 from protfad_dist.models import pretrained as embeddings
 from protfad_dist.models.pretrained import Pretrained
@@ -41,9 +42,7 @@ def ensure_pretrained(
         if finished:
             say(f"Domain embeddings: reusing {folder}")
             return folder
-        say(
-            f"Priors: {priors.probability.nnz:,} pairs of {len(priors.entries):,} domains and {len(priors.terms):,} terms"
-        )
+        say(f"Priors: {priors.probability.nnz:,} pairs over {len(priors.entries):,} domains")
         params = {
             "pretrain": settings.pretrain.model_dump(),
             "seed": settings.seed,
@@ -57,6 +56,14 @@ def ensure_pretrained(
                 run.attach(folder / embeddings.NAME)
     say(f"Domain embeddings: wrote {folder}")
     return folder
+
+
+def require_pretrained(
+    data: Data, settings: Settings, engine: EngineFactory = TorchEngine, out: Path | None = None
+) -> Path:
+    if folder := ensure_pretrained(data, settings, engine, out=out):
+        return folder
+    raise InputError(f"{data.folder}: its training proteins have no domains with GO annotations or text")
 
 
 def train(
@@ -77,9 +84,8 @@ def train(
         if finished:
             say(f"{folder} already holds this model")
             return folder
-        say(
-            f"{name}: {len(task.train.rows):,} training and {len(task.valid.rows):,} validation proteins, {len(task.terms):,} terms"
-        )
+        counts = len(task.train.rows), len(task.valid.rows), len(task.terms)
+        say("{}: {:,} training and {:,} validation proteins, {:,} terms".format(name, *counts))
         fad = (
             (settings.fad or ensure_pretrained(data, settings, engine, parent))
             if job.needs_embeddings(settings)
@@ -94,9 +100,7 @@ def train(
                 write_text(folder / "README.md", model_card(model))
                 write_flavour(folder)
                 model.save(folder)
-                run.log(
-                    {f"validation/{key.replace('+', 'and')}": value for key, value in model.card.validation.items()}
-                )
+                run.log({f"validation/{key}": value for key, value in model.card.validation.items()})
                 run.log_model(folder)
                 show_table(("validation", ""), [(key, f"{value:.4f}") for key, value in model.card.validation.items()])
                 say(f"Wrote {folder}" + (f" (MLflow: runs:/{run.id}/model)" if run.id else ""))

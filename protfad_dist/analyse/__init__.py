@@ -1,0 +1,1 @@
+"""The papers' analyses of domain embeddings. Each returns its figures, and a section for the report."""

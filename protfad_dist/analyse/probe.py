@@ -1,0 +1,93 @@
+"""Linear probes: how much of a protein's function can be read straight off its vector?"""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from protfad_dist.analyse.vectors import protein_vectors
+from protfad_dist.arrays import ragged
+from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.errors import InputError
+from protfad_dist.models.pretrained import Pretrained
+from protfad_dist.report.sections import Section
+from protfad_dist.shards.labels import Labels
+from protfad_dist.shards.reader import Data
+from protfad_dist.train.task import Task
+
+RARITY = {"under 30": (0, 30), "30 to 99": (30, 100), "100 to 999": (100, 1000), "1,000 or more": (1000, 2**62)}
+DEPTH = {"shallow (1 or 2)": (1, 3), "middle (3 or 4)": (3, 5), "specific (5 or more)": (5, 2**62)}
+ITERATIONS = 100
+
+
+def probe(data: Data, pretrained: Pretrained, task: Task) -> tuple[dict[str, Any], Section]:
+    """Fitted on training proteins, with the threshold from validation, and judged on test proteins."""
+    if data.manifest.embedder is None:
+        raise InputError(f"{data.folder}: has no sequence vectors to compare with")
+    tests = [split for split in data.splits if split.startswith("test")]
+    vectors: dict[str, list[np.ndarray]] = {"domain embeddings": [], "ESM-2": []}
+    targets = []
+    for splits in (["train"], ["valid"], tests):
+        rows = data.rows(*splits)
+        rows = rows[Labels(data, task.name, rows).labelled & np.asarray(data.index["embedded"])[rows]]
+        if not len(rows):
+            raise InputError(
+                f"{data.folder}: the probe needs training, validation and test proteins with {task.name} labels"
+            )
+        targets.append(task.matrix(Labels(data, task.name, rows), data.ontology).toarray())
+        vectors["domain embeddings"].append(protein_vectors(pretrained, data.index["entries"].take(rows))[0])
+        vectors["ESM-2"].append(ragged(data.proteins(rows, ["embedding"])["embedding"])[0].reshape(len(rows), -1))
+
+    counts, depth = targets[0].sum(0), _depths(Hierarchy.over(task.terms, task.name, data.ontology), task.terms)
+    groups = {"all": counts >= 0}
+    groups |= {f"training proteins: {name}": (counts >= low) & (counts < high) for name, (low, high) in RARITY.items()}
+    groups |= {f"depth: {name}": (depth >= low) & (depth < high) for name, (low, high) in DEPTH.items()}
+    groups = {name: terms for name, terms in groups.items() if targets[2][:, terms].any()}
+    figures = {}
+    for name, (training, *others) in vectors.items():
+        valid, test = _logistic(training, targets[0], others)
+        threshold = max(np.arange(1, 10) / 10, key=lambda cut: _weighted_f1(targets[1], valid >= cut))
+        figures[name] = {
+            group: _weighted_f1(targets[2][:, terms], test[:, terms] >= threshold) for group, terms in groups.items()
+        }
+    rows = [
+        [group, f"{terms.sum():,}", *(f"{own[group]:.3f}" for own in figures.values())]
+        for group, terms in groups.items()
+    ]
+    text = "Test F1 of one logistic regression for each term, weighted by the terms' test proteins."
+    return figures, Section(f"Linear probe on {task.name}", text, (["terms", "number", *figures], rows))
+
+
+def _weighted_f1(truth: np.ndarray, called: np.ndarray) -> float:
+    support = truth.sum(0)
+    return float(np.average(2 * (truth & called).sum(0) / np.maximum(support + called.sum(0), 1), weights=support))
+
+
+def _depths(hierarchy: Hierarchy, terms: list[str]) -> np.ndarray:
+    """Steps to the root, by the shortest way."""
+    depth: list[int] = []
+    for parents in hierarchy.parents:
+        depth.append(1 + min((depth[parent] for parent in parents), default=0))
+    return np.array(depth)[hierarchy.columns(terms)]
+
+
+def _logistic(vectors: np.ndarray, targets: np.ndarray, others: list[np.ndarray]) -> list[np.ndarray]:
+    """All terms at once, on standardised vectors, with the usual unit L2 penalty."""
+    x, y = torch.tensor(vectors).float(), torch.tensor(targets).float()
+    mean, spread = x.mean(0), x.std(0) + 1e-6
+    x = (x - mean) / spread
+    weight, bias = torch.zeros(x.shape[1], y.shape[1], requires_grad=True), y.mean(0).logit(1e-6).requires_grad_()
+    optimizer = torch.optim.LBFGS([weight, bias], max_iter=ITERATIONS, history_size=10, line_search_fn="strong_wolfe")
+    # The terms are independent problems, so each can be scaled to a like curvature, which speeds up the rare ones.
+    scale = 1 / (y.sum(0) + 10)
+
+    def loss() -> torch.Tensor:
+        optimizer.zero_grad()
+        total = F.binary_cross_entropy_with_logits(x @ weight + bias, y, scale, reduction="sum")
+        total = total + (weight.square() * scale).sum() / 2
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    return [((torch.tensor(own).float() - mean) / spread @ weight + bias).sigmoid().detach().numpy() for own in others]
