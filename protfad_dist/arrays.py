@@ -1,13 +1,14 @@
 """Small bridges between Arrow columns and NumPy."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Column = pa.Array | pa.ChunkedArray
-Strings = Column | Sequence[str] | np.ndarray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+Strings: TypeAlias = Column | Sequence[str] | np.ndarray
 
 
 def ragged(column: Column) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ def _protein(record: dict[str, Any]) -> Protein:
     if record.get("structure"):  # under `mlflow models serve`, a path would let clients read the server's files
         raise InputError("the MLflow flavour takes no structure files; use `protfad serve` or the Python API")
     domains = [Domain(own) if isinstance(own, str) else Domain(**own) for own in record.get("domains") or ()]
-    return Protein(**record | {"domains": domains})
+    return Protein(**record)._replace(domains=domains)
 
 
 def _load_pyfunc(folder: str) -> _Model:

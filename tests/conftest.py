@@ -1,20 +1,100 @@
 import os
+import shutil
+import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from protfad_dist.runtime.environment import NO_TELEMETRY, RAY_ON_LOOPBACK
+from tests.helpers import featurized, inputs_of, trained
+
+os.environ |= (
+    NO_TELEMETRY | RAY_ON_LOOPBACK | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+)
+for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "PROTFAD_TOKEN"):
+    os.environ.pop(name, None)
+
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def _need(found, reason):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return found
 
 
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real proteins, format samples and golden outputs."""
     folder = os.environ.get("PROTFAD_TEST_DATA")
-    if folder and Path(folder).is_dir():
-        return Path(folder).resolve()
-    reason = "PROTFAD_TEST_DATA does not name the folder of real test data"
-    if os.environ.get("CI"):
-        pytest.fail(reason)
-    pytest.skip(reason)
+    _need(folder and Path(folder).is_dir(), "PROTFAD_TEST_DATA does not name the folder of real test data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def diamond():
+    return _need(shutil.which("diamond"), "DIAMOND is not installed")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return _need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium is not installed")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """No test sees the repository's protfad.yaml, or writes into the checkout."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def small_esm(tmp_path_factory):
+    """An ESM-2 of random weights, as transformers saves one."""
+    import torch
+    from transformers import EsmConfig, EsmForMaskedLM
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = EsmConfig(vocab_size=33, pad_token_id=1, mask_token_id=32, position_embedding_type="rotary", **sizes)
+    folder = tmp_path_factory.mktemp("esm")
+    EsmForMaskedLM(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def proteome(tmp_path_factory):
+    from protfad_dist.bio.synthetic import write_proteome
+
+    folder = tmp_path_factory.mktemp("proteome")
+    write_proteome(folder, proteins=200)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory, proteome, small_esm):
+    """The synthetic proteome, featurized. Tests only read it."""
+    text_model = "sentence-transformers/all-MiniLM-L6-v2"
+    inputs = inputs_of(proteome, small_esm, entries=proteome / "entry.list", text_model=text_model, blocks=True)
+    return featurized(tmp_path_factory.mktemp("data"), inputs)
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory, data):
+    """Folders of `best` models by task, with their runs in the mlflow.db beside them."""
+    folder = tmp_path_factory.mktemp("models")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        chosen = {"preset": "best", "tracking.enabled": True, "train.epochs": 8, "machine.precision": "auto"}
+        return {task: trained(data, folder / task, task=task, **chosen) for task in ("go-mf", "ec")}
+
+
+@pytest.fixture(scope="session")
+def benchmarks(tmp_path_factory, real_data):
+    folder = tmp_path_factory.mktemp("benchmarks")
+    for archive in (real_data / "benchmarks").glob("*.tar.xz"):
+        with tarfile.open(archive) as opened:
+            opened.extractall(folder, filter="data")
+    return folder

@@ -51,12 +51,12 @@ def probe(data: Data, pretrained: Pretrained, task: Task) -> tuple[dict[str, Any
         figures[name] = {
             group: _weighted_f1(targets[2][:, terms], test[:, terms] >= threshold) for group, terms in groups.items()
         }
-    rows = [
+    lines = [
         [group, f"{terms.sum():,}", *(f"{own[group]:.3f}" for own in figures.values())]
         for group, terms in groups.items()
     ]
     text = "Test F1 of one logistic regression for each term, weighted by the terms' test proteins."
-    return figures, Section(f"Linear probe on {task.name}", text, (["terms", "number", *figures], rows))
+    return figures, Section(f"Linear probe on {task.name}", text, (["terms", "number", *figures], lines))
 
 
 def _weighted_f1(truth: np.ndarray, called: np.ndarray) -> float:

@@ -24,6 +24,8 @@ HITS = pa.schema(
         "cover": pa.float64(),
     }
 )
+# DIAMOND's seed filter reads past the ends of a query, into the next one. Spacers keep its hits its own.
+SPACER = f">spacer\n{'X' * 32}\n"
 WORD = 8  # residues; at most 8, so that a word is one 64-bit number
 SHARED_WORDS = 0.1  # of the shorter sequence: about 75% identity
 
@@ -36,9 +38,9 @@ def search(queries: Iterable[str], targets: Iterable[str], *options: str) -> pa.
     """Hits by place in the two lists. `identity` and `cover`, the aligned share of the query, run from 0 to 1."""
     with tempfile.TemporaryDirectory(prefix="protfad-diamond-") as scratch:
         folder = Path(scratch)
-        for name, sequences in (("queries", queries), ("targets", targets)):
+        for name, sequences, spacer in (("queries", queries, SPACER), ("targets", targets, "")):
             with (folder / f"{name}.faa").open("w") as fasta:
-                fasta.writelines(f">{place}\n{sequence}\n" for place, sequence in enumerate(sequences))
+                fasta.writelines(f"{spacer}>{place}\n{sequence}\n{spacer}" for place, sequence in enumerate(sequences))
                 if not fasta.tell():
                     return HITS.empty_table()
         command = "diamond blastp --query queries.faa --db targets.faa --out hits.tsv --quiet --ignore-warnings"

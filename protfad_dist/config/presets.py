@@ -28,7 +28,14 @@ def paper(task: str | None, proteins: int) -> Settings:
 def domain_pfp(task: str | None, proteins: int) -> Settings:
     return Settings(
         pretrain=Pretraining(
-            form="domain-go-prob", width=256, text_loss=False, rate=3e-3, epochs=60, schedule="cosine"
+            form="domain-go-prob",
+            width=256,
+            text_loss=False,
+            propagate=True,
+            rate=3e-3,
+            epochs=60,
+            max_steps=600,
+            schedule="cosine",
         ),
         train=Training(min_proteins=_min_proteins(task, proteins)),
         blend=Blend(sources=["neighbours", "homology", "interactions"]),
@@ -47,7 +54,9 @@ def tiny(task: str | None, proteins: int) -> Settings:
 
 def best(task: str | None, proteins: int) -> Settings:
     return Settings(
-        pretrain=Pretraining(width=128, batch=4096, rate=1e-2, epochs=60, max_steps=600, schedule="cosine"),
+        pretrain=Pretraining(
+            width=128, batch=4096, rate=1e-2, epochs=60, max_steps=600, schedule="cosine", propagate=True
+        ),
         network=Network(
             width=384,
             hidden=768,
@@ -63,7 +72,7 @@ def best(task: str | None, proteins: int) -> Settings:
         ),
         contrast=Contrast(loss="none"),
         train=_short_schedule(task, proteins, epochs=10),
-        blend=Blend(sources=["network", "homology", "priors"], method="stack"),
+        blend=Blend(sources=["network", "homology", "priors", "neighbours"], method="stack"),
     )
 
 

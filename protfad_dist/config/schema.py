@@ -51,7 +51,7 @@ class Inputs(Section):
     esm: str | None = None  # unset: ESM-2 650M, or no model at all if ready embeddings are given
     text_model: str = "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext"
     evidence: Annotated[list[str], BeforeValidator(_listed)] = []  # codes that count as task labels; none: all
-    taxon: int | None = Field(None, gt=0, lt=2**31)  # of the proteins whose records name none
+    taxon: int | None = Field(default=None, gt=0, lt=2**31)  # of the proteins whose records name none
     until: date | None = None  # use only annotations dated up to this day, for an evaluation over time
     blocks: bool = False  # keep ESM-2 sums per 32 residues, which contrast.crop=views uses
     shard_size: PositiveInt = 1024  # the most proteins in a shard, on average
@@ -88,10 +88,10 @@ class Pretraining(Optimisation):
 class Structure(Section):
     """The CDConv encoder."""
 
-    radii: list[PositiveFloat] = Field([8, 12, 16, 20], min_length=1)
+    radii: list[PositiveFloat] = Field(default=[8, 12, 16, 20], min_length=1)
     channels: list[PositiveInt] = [256, 512, 1024, 2048]
     blocks: PositiveInt = 2
-    kernel_length: int = Field(15, ge=3)  # l
+    kernel_length: int = Field(default=15, ge=3)  # l
     kernel_channels: PositiveInt = 24  # K
     base_width: PositiveInt = 32
     residue_width: PositiveInt = 128
@@ -133,6 +133,7 @@ class Contrast(Section):
 class Training(Optimisation):
     class_weights: bool = True
     min_proteins: PositiveInt = 10  # a term needs this many training proteins, unless a benchmark lists it
+    annotations: bool = False  # a second set of outputs learns GO annotations of any evidence
     members: PositiveInt = 1  # networks from different seeds, whose scores are averaged
     drop_modality: Share = 0
     drop_domain: Share = 0

@@ -19,7 +19,7 @@ class VectorCache:
         self.folder = folder
 
     def get(self, hashes: Collection[str], bits: str = "") -> dict[str, np.ndarray]:
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for file in sorted(self.folder.glob("b*.parquet")):
             own, _, expected = file.stem[1:].partition("-")
             if not (own.startswith(bits) or bits.startswith(own)) or digest(data := file.read_bytes()) != expected:

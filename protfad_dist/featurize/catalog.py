@@ -47,7 +47,7 @@ class Catalog:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def note(self, row: int, text: str) -> None:
+    def note(self, row: int | np.integer, text: str) -> None:
         if text not in self.notes[int(row)]:
             self.notes[int(row)].append(text)
 

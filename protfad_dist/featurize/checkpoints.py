@@ -24,13 +24,13 @@ RENAMES = {
     "attention.self.query": "self_attn.q_proj",
     "attention.self.key": "self_attn.k_proj",
     "attention.self.value": "self_attn.v_proj",
-    "attention.self.rotary_embeddings": "self_attn.rot_emb",
     "attention.output.dense": "self_attn.out_proj",
     "attention.LayerNorm": "self_attn_layer_norm",
     "intermediate.dense": "fc1",
     "output.dense": "fc2",
     "LayerNorm": "final_layer_norm",
-    "rotary_embeddings": "layers.0.self_attn.rot_emb",  # where newer releases keep one copy for all layers
+    ".gamma": ".weight",
+    ".beta": ".bias",
 }
 
 
@@ -84,7 +84,8 @@ def read_esm(name: str) -> "Checkpoint":
         key = key.removeprefix("esm.")
         for old, new in RENAMES.items():
             key = key.replace(old, new)
-        tensors[key] = tensor
+        # All layers have the same rotary frequencies, and each release of transformers stores them elsewhere.
+        tensors["layers.0.self_attn.rot_emb.inv_freq" if key.endswith("inv_freq") else key] = tensor
     return Checkpoint(tensors, config["num_attention_heads"])
 
 

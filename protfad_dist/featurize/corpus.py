@@ -74,7 +74,7 @@ def _accessions(chains: list[str], sifts: pa.Table, notes: list[str]) -> list[st
     of_entry: dict[str, list[tuple[str, str]]] = {}
     for pdb, chain, accession in zip(*(sifts[name].to_pylist() for name in ("pdb", "chain", "accession")), strict=True):
         of_entry.setdefault(pdb, []).append((chain, accession))
-    found, unmapped = [], 0
+    found, unmapped = list[str](), 0
     for name in chains:
         pdb, chain = match.groups() if (match := CHAIN.fullmatch(name)) else (name[1:5], None)
         own = [accession for other, accession in of_entry.get(pdb.lower(), []) if chain in (None, other)]

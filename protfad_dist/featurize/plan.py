@@ -59,7 +59,7 @@ class Plan:
 
     def add_domains(self, source: Path, pool: Pool) -> None:
         """A row that has an md5 joins by it alone: under the same id, another sequence is another protein."""
-        catalog, theirs, examples = self.catalog, 0, []
+        catalog, theirs, examples = self.catalog, 0, list[str]()
         joined, named = np.zeros((2, len(catalog)), bool)
         for table in pool.map("parse", split_domains(source)):
             by_name = catalog.by_name(table["protein"])

@@ -59,7 +59,7 @@ class DomainAttention(nn.Module):
         """x [lines, length, width], owner [lines, length]."""
         qkv = self.qkv(x if self.residual else self.norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         together = owner[:, None, :, None] == owner[:, None, None, :]
-        h = F.scaled_dot_product_attention(*qkv, attn_mask=together, dropout_p=self.dropout * self.training)
+        h = F.scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], together, self.dropout * self.training)
         h = dropout(self.out(h.transpose(1, 2).flatten(2)), self.dropout, self.training)
         out: Tensor = x + h if self.residual else h + self.feed_forward(h)
         return out

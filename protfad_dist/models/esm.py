@@ -56,7 +56,7 @@ class Esm:
             """Rotary partners side by side, so that the rotation is one complex product. Scores do not change."""
             return rows.unflatten(0, (self.heads, 2, -1)).transpose(1, 2).flatten(0, 2)
 
-        self.layers = []
+        self.layers: list[_Layer] = []
         while (prefix := f"layers.{len(self.layers)}.") + "fc1.weight" in tensors:
             query, key, value = (affine(f"{prefix}self_attn.{part}_proj") for part in "qkv")
             weight, bias = (torch.cat([paired(query[part]), paired(key[part]), value[part]]) for part in (0, 1))

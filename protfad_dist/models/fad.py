@@ -34,7 +34,7 @@ class PriorModel(nn.Module):
         """Call after each update."""
         if self.bounded:
             for table in (self.domains, self.terms):
-                table /= table.norm(dim=1, keepdim=True).clamp(min=1)
+                table.div_(table.norm(dim=1, keepdim=True).clamp(min=1))
         if hasattr(self, "temperature"):
             self.temperature.clamp_(0.001, 0.5)
 

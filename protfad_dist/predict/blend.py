@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from protfad_dist.predict.transfer import Evidence
 
-CHANNELS = {"network": 1, "neighbours": 1, "homology": 5, "interactions": 1, "priors": 4}
+CHANNELS = {"network": 2, "neighbours": 1, "homology": 5, "interactions": 1, "priors": 4}
 CANDIDATE = 2e-3  # a pair that no source gives this much scores zero
 HIDDEN = 32
 CHUNK = 1 << 14

@@ -86,7 +86,7 @@ def _homologues(
     hits = hits.filter(positions(hits["query"], proteins["protein"]) >= 0).sort_by([("bitscore", "descending")])
     query = positions(hits["query"], proteins["protein"])
     target = positions(hits["target"], scorer.sources.donors[0].table["protein"])
-    call_of = defaultdict(dict)
+    call_of: dict[int, dict[int, int]] = defaultdict(dict)
     for call, (row, column) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
         call_of[row][column] = call
     found = [""] * len(rows)

@@ -86,7 +86,13 @@ class Sources:
         scores = np.mean([probabilities(own, card.single_label) for own in logits], axis=0)
         # The strength tells the blend which modalities the network had.
         strength = modalities @ np.array([4, 2, 1]) / 7
-        return Evidence([scores[:, : len(self.model.terms)].copy()], strength), scores[:, -1] if card.gated else None
+        terms = len(self.model.terms)
+        channels = (
+            [scores[:, :terms].copy(), scores[:, terms:].copy()]
+            if scores.shape[1] >= 2 * terms + card.gated
+            else [scores[:, :terms].copy()] * 2
+        )
+        return Evidence(channels, strength), scores[:, -1] if card.gated else None
 
     def from_domains(self, proteins: pa.Table) -> dict[str, Evidence]:
         evidence, domains = {}, self.domains(proteins)

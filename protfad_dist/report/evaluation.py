@@ -36,7 +36,7 @@ def summary_table(metrics: Metrics) -> Table:
 
 
 def flat_metrics(metrics: Metrics) -> dict[str, float]:
-    flat = {}
+    flat: dict[str, float] = {}
     for split, result in metrics["splits"].items():
         for method, figures in result["methods"].items():
             prefix = re.sub(r"\W", "_", split) + ("" if method == "model" else f"/{method}")

@@ -8,13 +8,14 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from protfad_dist.files import atomic
 
 COLOURS = ["#0072b2", "#8c8c8c", "#e69f00", "#009e73", "#cc79a7", "#d55e00"]  # told apart with any colour vision
 STYLE: Any = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,

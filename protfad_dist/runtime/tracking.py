@@ -67,7 +67,7 @@ class Run:
 
     def log_model(self, folder: Path) -> None:
         """As `runs:/<id>/model`: the folder itself, with a pyfunc flavour that is code and not a pickle."""
-        if self.client:
+        if self.id:
             from protfad_dist.runtime.registry import log_model
 
             with self.tolerant("the model"):

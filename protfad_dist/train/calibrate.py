@@ -38,7 +38,7 @@ def calibrate(draft: Model, task: Task, proteins: pa.Table, relations: Relations
     # The blend must also hold where a source or a modality is missing, so it is fitted on such cases too.
     cases = {"as given": evidence}
     cases |= {f"without {name}": _less(evidence, name) for name in ("homology", "interactions") if name in evidence}
-    has = sources.modalities(proteins).any(0)
+    has = np.asarray(sources.modalities(proteins).any(0))
     for keep in product(*([True, False] if present else [False] for present in has)):
         if any(keep) and keep != tuple(has):
             dropped = [name for name, kept in zip(MODALITIES, keep, strict=True) if not kept]

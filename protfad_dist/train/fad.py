@@ -39,7 +39,7 @@ class FadObjective(Objective):
     def __init__(self, priors: Priors, settings: Pretraining, seed: int) -> None:
         super().__init__()
         self.settings, self.seed, self.device = settings, seed, default_device()
-        has_text = priors.text.any(1) & settings.text_loss
+        has_text = np.asarray(priors.text.any(1)) & settings.text_loss
         self.uses_text, self.uses_priors = bool(has_text.any()), settings.prior_loss and priors.probability.nnz > 0
         self.text, self.has_text = self._tensor(priors.text).float(), self._tensor(has_text)
         self.terms = max(1, len(priors.terms))

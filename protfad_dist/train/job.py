@@ -62,7 +62,7 @@ def train(
     for note in notes:
         say(note)
 
-    tensors, history = {}, []
+    tensors, history = dict[str, torch.Tensor](), list[dict[str, float]]()
     if "network" in sources:
         tensors, history = _fit_networks(data, task, shape, domains, pretrained, settings, context)
     if rank():
@@ -161,7 +161,7 @@ def _shape(
     # With a single organism, its vector would only be a bias that other organisms lack.
     taxa = taxa[(counts >= TAXON_PROTEINS) & (counts < 0.9 * len(index)) & network & settings.network.taxon]
     return Shape(
-        outputs=len(task.terms) + task.gated,
+        outputs=task.outputs,
         sequence_width=data.manifest.embedder.width if on["sequence"] and data.manifest.embedder else 0,
         domain_rows=int(domains["row"].to_numpy().max()) + 1 if on["domains"] else 0,
         domain_width=width,

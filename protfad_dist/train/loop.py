@@ -118,7 +118,7 @@ def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Opt
         return torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay, fused=True)
     if settings.optimizer == "adam":
         return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [parameter for parameter in parameters if parameter.ndim > 1]},
         {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0},
     ]

@@ -32,6 +32,7 @@ class Example(NamedTuple):
     targets: Tensor  # [B, terms]
     known: Tensor  # [B], its terms are known
     enzyme: Tensor  # [B]
+    annotations: Tensor | None = None  # [B, terms]
 
 
 class ProtFadObjective(Objective):
@@ -82,7 +83,8 @@ class ProtFadObjective(Objective):
             self.settings.train.drop_domain,
             self.settings.train.drop_taxon,
         )
-        arrays = self.task.targets[places].toarray(), self.known[places], self.task.train.has_any[places]
+        arrays = [self.task.targets[places].toarray(), self.known[places], self.task.train.has_any[places]]
+        arrays += [] if self.task.annotations is None else [self.task.annotations[places].toarray()]
         batch = collate(proteins, self.layout, augment, size, static=self.device.type == "cuda")
         return Example(batch, *(torch.from_numpy(padded(array, size)) for array in arrays))
 
@@ -95,6 +97,11 @@ class ProtFadObjective(Objective):
         else:
             loss = F.binary_cross_entropy_with_logits(own, targets, self.class_weights, reduction="none").mean(1)
         terms = {"task": global_mean(loss, example.known)}
+        if example.annotations is not None:
+            wider = F.binary_cross_entropy_with_logits(
+                logits[:, own.shape[1] :], example.annotations.to(logits.dtype), reduction="none"
+            )
+            terms["annotations"] = global_mean(wider.mean(1), example.batch.real)
         if self.task.gated:
             gate = F.binary_cross_entropy_with_logits(logits[:, -1], example.enzyme.to(logits.dtype), reduction="none")
             terms["enzyme"] = global_mean(gate, example.batch.real) / len(self.task.terms)

@@ -8,6 +8,7 @@ from protfad_dist.errors import InputError
 from protfad_dist.metrics.truth import Truth
 from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
 from protfad_dist.shards.reader import Data
+from protfad_dist.tasks import GO_NAMESPACES
 
 
 def training_proteins(data: Data, task: str) -> int:
@@ -15,7 +16,7 @@ def training_proteins(data: Data, task: str) -> int:
 
 
 class Task:
-    def __init__(self, data: Data, name: str, min_proteins: int) -> None:
+    def __init__(self, data: Data, name: str, min_proteins: int, annotations: bool = False) -> None:
         self.name = name
         train, valid = (Labels(data, name, data.rows(split)) for split in ("train", "valid"))
         for split, labels in (("training", train), ("validation", valid)):
@@ -25,10 +26,6 @@ class Task:
         self.single_label = train.single_label
         # Whether a protein is an enzyme at all is one more output, where both splits show both kinds.
         self.gated = name == "ec" and not self.official and all((~own.has_any).sum() >= 10 for own in (train, valid))
-        self.train, self.valid = (
-            Labels(data, name, own.rows[own.labelled | self.gated | (self.official and not self.single_label)])
-            for own in (train, valid)
-        )
         if train.official is not None:
             self.terms = train.official
         else:
@@ -39,6 +36,18 @@ class Task:
                 raise InputError(
                     f"{data.folder}: no {name} term has {min_proteins} training proteins (train.min_proteins)"
                 )
+
+        every = self.gated or (self.official and not self.single_label)
+        used, self.annotations = train.labelled | every, None
+        if annotations and name in GO_NAMESPACES and not self.official:
+            wider = self.matrix(Labels(data, ANNOTATION, train.rows), data.ontology)
+            if wider.nnz > self.matrix(train, data.ontology).nnz:
+                used |= np.diff(wider.indptr) > 0
+                self.annotations = wider[used]
+        self.train, self.valid = (
+            Labels(data, name, train.rows[used]),
+            Labels(data, name, valid.rows[valid.labelled | every]),
+        )
         self.truth = Truth(self.valid, self.terms, data.ontology)
         self.targets = self.matrix(self.train, data.ontology)
 
@@ -54,8 +63,13 @@ class Task:
         return (self.truth.given if self.official else self.truth.expanded)[:, self.truth.columns]
 
     def known(self, labels: Labels) -> np.ndarray:
-        """The proteins whose terms are known. The others only show what is not an enzyme."""
+        """The proteins whose terms are known. The others have only annotations, or are no enzymes."""
         return labels.labelled | self.official
+
+    @property
+    def outputs(self) -> int:
+        """The terms; the terms again, as annotations of any evidence; the enzyme gate."""
+        return len(self.terms) * (1 + (self.annotations is not None)) + self.gated
 
     @property
     def metric(self) -> str:

@@ -67,7 +67,7 @@ def evaluate(
     methods = {"model": subject} | ({} if brief else baselines(data, training, rows, hits))
 
     single_label = model.card.single_label if model else training.single_label
-    results, first = {}, 0
+    results, first = dict[str, Any](), 0
     for name, labels in sets.items():
         own = slice(first, first := first + len(labels.rows))
         groups = {"identity": by_identity(data, labels.rows, hits), "modalities": by_modalities(data, labels.rows)}

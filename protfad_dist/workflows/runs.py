@@ -50,7 +50,12 @@ class RunFolder:
         """A resumed run goes on in the same MLflow run. Checkpoints go once the block has stored the result."""
         earlier = read_record(self._state, FORMAT, "a run")["run_id"] if self._state.exists() else None
         device = default_device()
-        tags = {"job": name.split()[0], "task": settings.task, "preset": settings.preset, "ranks": world_size()}
+        tags: dict[str, Any] = {
+            "job": name.split()[0],
+            "task": settings.task,
+            "preset": settings.preset,
+            "ranks": world_size(),
+        }
         tags |= {"device": device.type, "precision": compute_dtype(device, settings.machine.precision)}
         tags |= {"folder": self.result.parent.resolve(), "leaked": settings.leak_held_out}
         with track(settings.tracking, name, params, tags, earlier, parent) as run:

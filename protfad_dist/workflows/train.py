@@ -76,7 +76,7 @@ def train(
     settings = choices.settings()
     data, name, folder = Data(data_folder(settings)), task_name(settings), model_folder(settings)
     settings = choices.settings(training_proteins(data, name))
-    task = Task(data, name, settings.train.min_proteins)
+    task = Task(data, name, settings.train.min_proteins, settings.train.annotations)
     outside = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
     outside += [Pretrained.load(settings.fad).record.identity] if settings.fad else []
     home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(), outside))

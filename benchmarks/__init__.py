@@ -1,0 +1,1 @@
+"""Each fast path beside its plain form. Run `python -m benchmarks`."""

@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from scipy import sparse
+
+from benchmarks.plain.loops import neighbour_scores
+from protfad_dist.analyse.funsim import go_score, relevance
+from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.predict.blend import Blender
+from protfad_dist.predict.model import Model
+from protfad_dist.predict.relations import Relater
+from protfad_dist.predict.sources import Sources
+from protfad_dist.predict.transfer import Neighbours
+from protfad_dist.train.priors import count_priors
+from protfad_dist.workflows.train import ensure_pretrained
+from tests.helpers import choices, featurized, inputs_of, protfad, sets, trained
+
+FITTED = {"preset": "domain-pfp", "pretrain.epochs": 300, "pretrain.rate": 0.02, "pretrain.propagate": False}
+
+
+def test_neighbours_equal_the_loop_also_at_distance_zero():
+    rng = np.random.default_rng(0)
+    vectors, labels = rng.normal(3, 1, (300, 16)).astype(np.float32), rng.random((300, 9)) < 0.3
+    queries = np.concatenate([vectors[:3], vectors[3:6] + 1e-3, rng.normal(3, 1, (20, 16))], dtype=np.float32)
+    ours = Neighbours(vectors, sparse.csr_array(labels))
+    expected = neighbour_scores(queries, vectors, [np.flatnonzero(row) for row in labels], 9, 25)
+    np.testing.assert_allclose(ours.vote(*ours.nearest(queries, 25)), expected, atol=1e-4)
+
+
+def test_hits_and_links_are_weighted_and_the_answering_sources_averaged(data):
+    model_ids = data.ids(data.rows("train")).to_pylist()
+    first, second, query = model_ids[0], model_ids[1], data.ids(data.rows("valid"))[0].as_py()
+    Path("hits").write_text(
+        "".join(f"{query}\t{t}\t50\t50\t0\t0\t1\t50\t1\t50\t1e-9\t{b}\n" for t, b in ((first, 300), (second, 100)))
+    )
+    Path("links").write_text(f"protein1 protein2 combined_score\n1.{second} 1.{query} 900\n")
+    chosen = FITTED | {"hits": Path("hits"), "links": Path("links"), "pretrain.epochs": 5}
+    model, proteins = Model.load(trained(data, "model", **chosen)), data.proteins(data.rows("valid")[:2])
+    assert model.card.sources == ["neighbours", "homology", "interactions"]
+    sources = Sources(model)
+    evidence, _ = sources.gather(proteins, Relater([model], choices(data, **chosen).settings())(proteins)[0])
+    labels = sources.donors[0].labels[:2].toarray()
+    np.testing.assert_allclose(evidence["homology"].scores[0][0], 0.75 * labels[0] + 0.25 * labels[1])
+    np.testing.assert_allclose(evidence["interactions"].scores[0][0], labels[1])
+
+    blender, columns = Blender(model.card.sources, "mean", np.zeros(len(model.terms))), np.arange(len(model.terms))
+    for row, answering in ((0, model.card.sources), (1, ["neighbours"])):
+        scores = blender.pair_scores(
+            {name: own.at(0 * columns + row, columns) for name, own in evidence.items()}, columns
+        )
+        np.testing.assert_allclose(
+            scores, np.mean([evidence[name].scores[0][row] for name in answering], axis=0), atol=1e-5
+        )
+
+
+def test_query_and_export(data, capfd):
+    settings = choices(data, **FITTED).settings()
+    folder, priors = ensure_pretrained(data, settings), count_priors(data, settings)
+    assert all(term.startswith("GO:99000") for term in priors.terms)  # one model for each ontology
+    best = priors.probability[[0]].toarray()[0]
+    assert protfad("query", "IPR900001", "--fad", folder, "--top", 2) == 0
+    domain, term, probability, name = capfd.readouterr().out.splitlines()[1].split("\t")
+    assert (domain, name[:9]) == ("IPR900001", "synthetic")
+    assert best[priors.terms.index(term)] > 0.5
+    assert float(probability) > 0.5
+    assert protfad("query", "IPR000001", "--fad", folder) == 2
+
+    assert protfad("export", "--fad", folder, "--data", data.folder, "--out", "out") == 0
+    domains, proteins = (
+        np.array(pq.read_table(f"out/{kind}-embeddings.parquet")["embedding"].to_pylist())
+        for kind in ("domains", "proteins")
+    )
+    np.testing.assert_allclose(
+        proteins[0], domains[np.array(data.index["entries"][0].as_py()) - 900001].mean(0), atol=1e-6
+    )
+
+
+def test_funsim_follows_schlicker():
+    hierarchy, probability = Hierarchy({"a": [], "b": ["a"], "c": ["a"]}), np.array([0.5, 0.25, 0.125])
+    similarity = relevance(hierarchy.ancestors, probability)
+    assert similarity[1].tolist() == pytest.approx([2 / 3 * 0.5, 0.75, 2 / 5 * 0.5])
+    scores = go_score(sparse.csr_array(np.array([[0, 1, 0], [0, 1, 1]], bool)), similarity)
+    assert scores[0, 1] == pytest.approx(0.75)  # the better direction
+
+
+def test_all_analyses_run_and_hidden_pairs_stay_hidden(proteome, small_esm, data):
+    priors = count_priors(data, choices(data, **FITTED).settings())
+    pairs = zip(priors.entries, priors.probability.argmax(1), strict=True)
+    Path("ipr2go").write_text("".join(f"InterPro:IPR{e} x > GO:y ; {priors.terms[t]}\n" for e, t in pairs))
+    own = featurized("data", inputs_of(proteome, small_esm, interpro2go=Path("ipr2go")))
+    hidden = count_priors(own, choices(own, **FITTED, **{"pretrain.hide_interpro2go": True}).settings())
+    assert (hidden.hidden.nnz, (hidden.probability * hidden.hidden).sum()) == (24, 0)
+
+    flags = [
+        "--data",
+        "data",
+        "--task",
+        "go-mf",
+        "--term",
+        "GO:9900001",
+        "--out",
+        "out",
+        *sets(FITTED | {"pretrain.width": 16}),
+    ]
+    assert protfad("analyse", "recovery", "funsim", "probe", "tsne", *flags) == 0
+    results = json.loads(Path("out/analysis.json").read_text())
+    assert results["recovery"]["pairs"] == 24
+    assert results["funsim"]["spearman"] < 0
+    assert results["probe"]["domain embeddings"]["all"] > results["probe"]["ESM-2"]["all"]  # this ESM-2 is random
+    assert Path("out/report.html").read_text().count("data:image/png") == 2

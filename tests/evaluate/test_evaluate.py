@@ -1,0 +1,139 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from protfad_dist.config.schema import Inputs
+from protfad_dist.errors import InputError
+from protfad_dist.workflows.evaluate import evaluate
+from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, sets, trained
+
+
+def judged(data, model, task="go-mf", out="out", **options):
+    return evaluate(choices(data, model, task=task).settings(), Path(out), **options)
+
+
+def test_every_test_protein_is_scored_beside_the_baselines(data, models, diamond):
+    result = judged(data, models["go-mf"])["splits"]["test"]
+    assert {row["protein"] for row in rows_of("out/predictions.tsv")} == set(data.ids(data.rows("test")).to_pylist())
+    assert list(result["methods"]) == ["model", "naive", "homology"]
+    figures = result["methods"]["model"]
+    assert figures["fmax"]["cafa"]["low"] > result["methods"]["naive"]["fmax"]["cafa"]["value"]
+    assert sum(own["proteins"] for own in figures["by"]["modalities"].values()) == result["labelled"]
+    assert Path("out/report.html").read_text().count("data:image/png") == 3
+
+
+def test_a_table_scores_as_the_model_that_wrote_it(data, models):
+    own = judged(data, models["ec"], "ec", brief=True)
+    assert own["splits"]["test"]["not_an_enzyme"]["non_enzymes"] > own["splits"]["test"]["not_an_enzyme"]["enzymes"]
+    assert (
+        judged(data, None, "ec", "again", predictions=Path("out/predictions.tsv"), brief=True)["headline"]
+        == own["headline"]
+    )
+
+
+def test_interpro2go_is_a_baseline(proteome):
+    Path("ipr2go").write_text("InterPro:IPR000001 One > GO:synthetic ; GO:9900004\n")
+    files = {
+        "proteins": "Entry\tSequence\tInterPro\tGene Ontology IDs\na\tMKVW\tIPR000001;\tGO:9900004\nb\tMKLW\t\tGO:9900005\n"
+    }
+    files |= {"splits": "a\ttest\nb\ttest\n"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    data = featurized(
+        "data", Inputs(**{name: name for name in files}, ontology=proteome / "go.obo", interpro2go="ipr2go", esm="none")
+    )
+    Path("table").write_text("a\tGO:9900005\t0.5\n")
+    methods = judged(data, None, predictions=Path("table"))["splits"]["test"]["methods"]
+    assert methods["interpro2go"]["fmax"]["cafa"]["value"] == pytest.approx(2 / 3)  # precision 1, recall 1/2
+
+
+def test_proteins_that_the_model_has_seen_are_refused(proteome, small_esm, models):
+    Path("swapped.tsv").write_text(
+        (proteome / "splits.tsv").read_text().replace("test", "valid").replace("train", "test")
+    )
+    data = featurized("data", inputs_of(proteome, small_esm, splits=Path("swapped.tsv")))
+    with pytest.raises(InputError, match="has seen the labels of 120"):
+        judged(data, models["go-mf"])
+    assert evaluate(choices(data, models["go-mf"], leak_held_out=True).settings(), brief=True)["leaked"]
+
+
+def test_evaluation_over_time_scores_only_proteins_that_gained_their_first_label(proteome, small_esm):
+    lines, late = ["!gaf-version: 2.2"], set()
+    for row in rows_of(proteome / "labels.tsv"):
+        if row["term"].startswith("GO:99000"):
+            day = "20240101" if row["protein"].endswith("3") else "20200101"
+            late |= {row["protein"]} if day == "20240101" else set()
+            cells = [
+                "DB",
+                row["protein"],
+                "x",
+                "enables",
+                row["term"],
+                "PMID:1",
+                "IDA",
+                "",
+                "F",
+                "",
+                "",
+                "protein",
+                "taxon:1",
+            ]
+            lines.append("\t".join([*cells, day, "DB", "", ""]))
+    Path("dated.gaf").write_text("\n".join(lines) + "\n")
+    data = featurized("data", inputs_of(proteome, small_esm, labels=Path("dated.gaf"), until="2022-01-01"))
+    assert not late & set(data.table("labels")["protein"].to_pylist())
+    judged(data, trained(data, "model"), gained=Path("dated.gaf"), brief=True)
+    assert {row["protein"] for row in rows_of("out/predictions.tsv")} == late
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "terms", "tested"),
+    [
+        ("ec", "ec", 538, {"test": 56}),
+        ("func", "reaction", 384, {"test": 250}),
+        ("fold", "fold", 1195, {"test_family": 129, "test_fold": 74, "test_superfamily": 141}),
+    ],
+)
+def test_benchmarks_keep_their_splits_and_vocabularies(benchmarks, name, task, terms, tested):
+    data = featurized(
+        "data", Inputs(benchmark=benchmarks / name, domains=list((benchmarks / name).glob("domains.tsv")), esm="none")
+    )
+    metrics = judged(data, trained(data, "model", task=task, **{"train.max_steps": 2}), task, brief=True)
+    assert len(data.manifest.vocabulary[task]) == terms
+    assert {split: own["proteins"] for split, own in metrics["splits"].items()} == tested
+    assert any("have no record" in note for note in metrics["notes"])
+    if name == "ec":
+        assert metrics["protocol"] == "benchmark"
+        assert metrics["splits"]["test"]["methods"]["model"]["by"]["identity"]["<95%"]["proteins"] == 56
+
+
+def test_a_study_nests_its_runs_resumes_and_marks_leakage(data, capsys):
+    import mlflow
+
+    chosen = sets(QUICK | {"tracking.enabled": True, "train.max_steps": 2})
+    command = [
+        "study",
+        "--data",
+        data.folder,
+        "--task",
+        "go-mf",
+        "--out",
+        "study",
+        *chosen,
+        "--seeds",
+        2,
+        "--variant",
+        "pretrain.width=8",
+    ]
+    assert protfad(*command) == 0
+    assert protfad(*command, "--variant", "pretrain.width=12 leak_held_out=true") == 0
+    printed = capsys.readouterr()
+    assert printed.err.count("already holds this model") == 2
+    assert "(LEAKAGE)" in printed.out
+    rows = rows_of("study/study.tsv")
+    assert [(row["leaked"], len(row["by_seed"].split())) for row in rows] == [("false", 2), ("true", 2)]
+    assert Path("study/dimensions.png").exists()
+    parent = json.loads(Path("study/study.json").read_text())["run_id"]
+    nested = f"tags.mlflow.parentRunId = '{parent}' and tags.job = 'train'"
+    assert len(mlflow.search_runs(experiment_names=["protfad"], filter_string=nested)) == 4

@@ -1,0 +1,132 @@
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from protfad_dist.bio import homology
+from protfad_dist.bio.synthetic import LETTERS
+from protfad_dist.config.schema import Inputs
+from protfad_dist.errors import InputError
+from protfad_dist.report.data import protein_table
+from tests.helpers import featurized
+
+A, B = "MKVLAAGIVGLLLAQPSFAWWHH", "MSTNPKPQRKTKRNTNRRPQDVK"
+
+
+def build(esm="none", **files):
+    for name, content in files.items():
+        if isinstance(content, str):
+            files[name] = Path(name)
+            files[name].write_text(content)
+    return featurized("out", Inputs(esm=esm, text_model="none", **files))
+
+
+def by_id(data):
+    return {row["protein"]: row for row in protein_table(data).to_pylist()}
+
+
+def scan_row(name, sequence, entry, start=2, end=9):
+    md5 = hashlib.md5(sequence.encode()).hexdigest()
+    return f"{name}\t{md5}\t{len(sequence)}\tPfam\tPF00001\t-\t{start}\t{end}\t1E-5\tT\t01-01-2025\tIPR{entry:06d}\t-\n"
+
+
+def test_every_record_has_a_row_that_says_what_became_of_it():
+    rows = by_id(build(proteins=f">a\n{A.lower()}*\n>a\n{A}\n>a\n{B}\n>empty\n>a_2\n{A}\n"))
+    assert {name: row["status"] for name, row in rows.items()} == {
+        "a": "ok",
+        "a_3": "ok",
+        "empty": "rejected",
+        "a_2": "ok",
+    }
+    assert "listed 2 times" in rows["a"]["notes"]
+    assert "renamed" in rows["a_3"]["notes"]
+    assert rows["empty"]["notes"]
+
+
+def test_a_scan_joins_by_sequence_and_never_by_a_reused_id():
+    scan = scan_row("EMBOSS_001", A, 1) + scan_row("b", B + "W", 2) + scan_row("c", B[2:] + "X", 3, 5, len(B) - 1)
+    data = build(proteins=f">a\n{A}\n>copy\n{A}\n>b\n{B}\n>c\n{B[2:]}*\n", domains=scan)
+    assert [row["domains"] for row in by_id(data).values()] == ["IPR000001", "IPR000001", "", "IPR000003"]
+    assert "another sequence" in by_id(data)["b"]["notes"]
+    assert data.proteins(np.array([3]))["ends"].to_pylist() == [[len(B) - 2]]
+
+
+def test_a_scan_of_other_proteins_stops_the_job_with_examples(proteome):
+    with pytest.raises(InputError, match=r"only 0 of.*Q9.*SYN0001"):
+        build(proteins=proteome / "proteins.faa", domains=scan_row("Q9", A, 1))
+
+
+def test_labels_replace_only_their_tasks_and_the_priors_count_all(proteome):
+    export = f"Entry\tSequence\tGene Ontology IDs\tEC number\nP1\t{A}\tGO:9900004; GO:9900104\t1.1.1.1\n"
+    data = build(proteins=export, labels="P1\tGO:9900005\n", ontology=proteome / "go.obo", splits="P1\ttrain\n")
+    assert {(row["task"], row["term"]) for row in data.table("labels").to_pylist()} == {
+        *(("annotation", term) for term in ("GO:9900004", "GO:9900005", "GO:9900104")),
+        *(("go-mf", "GO:9900005"), ("go-bp", "GO:9900104"), ("ec", "1.1.1.1")),
+    }
+
+
+def test_unlisted_proteins_and_copies_across_splits_are_reported():
+    data = build(proteins=f">a\n{A}\n>b\n{A}\n>c\n{B}\n", splits="a\ttrain\nb\ttest\n")
+    assert (data.manifest.counts["no_split"], data.manifest.counts["held_out_copies"]) == (1, 1)
+    assert "not in the splits" in by_id(data)["c"]["notes"]
+
+
+@pytest.mark.parametrize("with_diamond", [False, True])
+def test_without_splits_near_copies_stay_on_one_side(with_diamond, request, monkeypatch):
+    request.getfixturevalue("diamond") if with_diamond else monkeypatch.setattr(homology, "has_diamond", lambda: False)
+    rng, fasta = np.random.default_rng(0), ""
+    for family in range(40):
+        ancestor = rng.choice(LETTERS, 200)
+        for copy in range(3):
+            mutated = rng.random(200) < (0.15 if with_diamond else 0.04)
+            fasta += f">{family}_{copy}\n{''.join(np.where(mutated, rng.choice(LETTERS, 200), ancestor))}\n"
+    splits = np.array(build(proteins=fasta, labels="0_0\tGO:0003677\n").index["split"]).reshape(40, 3)
+    assert (splits == splits[:, :1]).all()
+    assert [(splits == name).sum() for name in ("train", "valid", "test")] == [96, 12, 12]
+
+
+def test_structures_alone_are_enough_and_a_bad_one_is_recorded(real_data):
+    folder = real_data / "samples/structure"
+    rows = by_id(
+        build(structures=[folder / name for name in ("AF-Q6QAQ1-F1-model_v4.pdb", "4p5j.cif.gz", "1lzh.pdb.gz")])
+    )
+    assert {name: (row["status"], row["structure_residues"]) for name, row in rows.items()} == {
+        "Q6QAQ1": ("ok", 375),
+        "4p5j": ("rejected", 0),
+        "1lzh": ("ok", 129),
+    }
+
+
+def test_a_structure_of_another_sequence_is_not_used(proteome):
+    name = min((proteome / "structures").iterdir())
+    row = by_id(build(proteins=f">{name.stem}\n{A * 3}\n", structures=name))[name.stem]
+    assert (row["status"], row["structure_residues"]) == ("ok", 0)
+    assert row["notes"]
+
+
+def test_ready_vectors_are_completed_only_by_the_model_that_made_them(small_esm):
+    own = build(small_esm, proteins=f">a\n{A}\n").proteins(np.array([0]))["embedding"].to_pylist()
+    files = {"proteins": f">a\n{A}\n>b\n{B}\n", "embeddings": Path("ready.parquet")}
+    pq.write_table(pa.table({"protein": ["a"], "embedding": own}), "ready.parquet")
+    assert build(None, **files).index["embedded"].to_pylist() == [True, False]
+    assert build(small_esm, **files).index["embedded"].to_pylist() == [True, True]
+    pq.write_table(pa.table({"protein": ["a"], "embedding": [own[0][::-1]]}), "ready.parquet")
+    with pytest.raises(InputError, match="cosine"):
+        build(small_esm, **files | {"proteins": f">a\n{A}\n>b\n{B}W\n"})
+
+
+def test_an_outside_corpus_loses_held_out_proteins_by_id_sequence_sifts_and_list():
+    entries = {"P00001": A + "C", "t": A + "D", "P00003": B, "P00004": A + "E", "P00005": A + "F"}
+    files = {
+        "proteins": f">1ABC-A\n{A}\n>t\n{B}\n",
+        "splits": "1ABC-A\ttest\nt\tvalid\n",
+        "corpus": "Entry\tSequence\tInterPro\tGene Ontology IDs\n"
+        + "".join(f"{k}\t{v}\tIPR000001;\tGO:0003677\n" for k, v in entries.items()),
+    }
+    with pytest.raises(InputError, match="--sifts"):
+        build(**files)
+    data = build(**files, sifts="PDB\tCHAIN\tSP_PRIMARY\n1abc\tA\tP00001\n1abc\tB\tP00005\n", exclude="P00004\n")
+    assert data.table("corpus")["held_out"].to_pylist() == [True, True, True, True, False]

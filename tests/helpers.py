@@ -1,0 +1,104 @@
+import csv
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from protfad_dist.config.schema import Inputs
+from protfad_dist.config.sources import Choices
+from protfad_dist.featurize.job import featurize
+from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.shards.reader import Data
+
+ROOT = Path(__file__).parents[1]
+QUICK = {
+    "task": "go-mf",
+    "preset": "tiny",
+    "tracking.enabled": False,
+    "machine.precision": "float32",
+    "network.width": 32,
+    "pretrain.width": 16,
+    "pretrain.epochs": 10,
+    "train.epochs": 2,
+}
+
+
+def inputs_of(proteome, esm, **changes):
+    files = {"proteins": "proteins.faa", "domains": "interproscan.tsv", "structures": "structures"}
+    files |= {"labels": "labels.tsv", "splits": "splits.tsv", "ontology": "go.obo"}
+    return Inputs(**{name: proteome / file for name, file in files.items()} | {"esm": esm, "shard_size": 64} | changes)
+
+
+def featurized(folder, inputs):
+    featurize(Path(folder), inputs, LocalPool())
+    return Data(Path(folder))
+
+
+def choices(data, model=None, **changes):
+    return Choices(QUICK | {"data": data.folder, "model": model} | changes)
+
+
+def trained(data, model, **changes):
+    from protfad_dist.workflows.train import train
+
+    return train(choices(data, Path(model), **changes))
+
+
+def sets(values):
+    return [word for key, value in values.items() for word in ("--set", f"{key}={value}")]
+
+
+def protfad(*words):
+    """The exit status of a command, run in this process."""
+    from protfad_dist.cli import main
+
+    return main([str(word) for word in words])
+
+
+def run(*words, **options):
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, timeout=400, **options)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout + done.stderr
+
+
+def rows_of(path):
+    with Path(path).open() as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def started(*words, **options):
+    """A process that is ended with its children when the block ends."""
+    process = psutil.Popen([str(word) for word in words], **options)
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            process.terminate()
+            psutil.wait_procs([process], timeout=20)
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()

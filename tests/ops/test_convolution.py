@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.plain.cdconv import EdgewiseEncoder
+from protfad_dist.config.schema import Structure
+from protfad_dist.models.cdconv import StructureEncoder
+from protfad_dist.ops.convolution import describe_edges, point_convolution
+from protfad_dist.ops.geometry import build_levels, chain_frames, radius_neighbours
+from protfad_dist.shards.batches import Chains
+
+SETTINGS = Structure(radii=[8, 12, 16], channels=[8, 16, 16], kernel_channels=3, residue_width=8, dropout=0)
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_frames_merging_and_convolution_equal_the_authors(real_data, static):
+    golden = np.load(real_data / "golden/cdconv.npz")
+    position, owner = golden["level0_pos"], golden["level0_protein"]
+    frames = chain_frames(position, np.bincount(owner))
+    np.testing.assert_allclose(frames, golden["level0_frames"], atol=1e-5)
+    levels = build_levels(position, golden["level0_frames"], golden["level0_index"], owner, 3, [8, 12], static)
+    for number, (level, radius) in enumerate(zip(levels, [8, 12], strict=True)):
+        x, matrix, bias, weight, out, position = (
+            torch.tensor(golden[f"level{number}_{k}"]) for k in ("x", "A", "a", "W", "out", "pos")
+        )
+        x = torch.cat([x, x.new_ones(len(level.owner) - len(x), x.shape[1])])
+        ours = point_convolution(
+            x, level, describe_edges(level, radius, 15), torch.cat([matrix, bias[:, None]], 1), weight
+        )
+        torch.testing.assert_close(level.position[level.real], position)
+        torch.testing.assert_close(ours[level.real], out)
+
+
+def chains(lengths, static):
+    rng, owner = np.random.default_rng(0), np.repeat(np.arange(len(lengths)), lengths)
+    position = np.cumsum(rng.normal(0, 2.2, (len(owner), 3)), axis=0)
+    index = np.concatenate([np.sort(rng.choice(length + 5, length, replace=False)) for length in lengths])  # with gaps
+    levels = build_levels(
+        position, chain_frames(position, np.array(lengths)), index, owner, len(lengths), SETTINGS.radii, static
+    )
+    residue = torch.arange(len(levels[0].owner)) % 21
+    return Chains(residue, levels, torch.ones(len(lengths), dtype=torch.bool))
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_outputs_gradients_and_statistics_equal_the_edgewise_form(static):
+    lengths = [61, 1, 2, 3, 40]
+    ours, plain = StructureEncoder(SETTINGS).double(), EdgewiseEncoder(SETTINGS).double()
+    plain.load_state_dict(ours.state_dict())
+    batch = chains(lengths, static)
+    assert batch.levels[0].real.all() != static
+    outputs = ours(batch), plain(chains(lengths, False))
+    torch.testing.assert_close(*outputs)
+    for output in outputs:
+        output.sin().sum().backward()
+    torch.testing.assert_close(*({name: p.grad for name, p in own.named_parameters()} for own in (ours, plain)))
+    torch.testing.assert_close(ours.state_dict(), plain.state_dict())
+
+
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=4), st.integers(1, 6))
+def test_neighbours_are_exactly_the_closer_nodes_of_the_same_chain(lengths, radius):
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    position = np.random.default_rng(radius).integers(0, 6, (len(owner), 3)).astype(np.float32)  # ties at the radius
+    counts, neighbours = radius_neighbours(position, owner, radius)
+    close = (np.linalg.norm(position[:, None] - position, axis=2) < radius) & (owner[:, None] == owner)
+    assert counts.tolist() == close.sum(1).tolist()
+    assert neighbours.tolist() == close.nonzero()[1].tolist()

@@ -1,0 +1,185 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from benchmarks.plain.loops import priors_by_sets
+from protfad_dist.config.variants import VARIANTS
+from protfad_dist.errors import InputError, RunError
+from protfad_dist.predict.model import Model
+from protfad_dist.train import calibrate
+from protfad_dist.train.engine import TorchEngine
+from protfad_dist.train.fad import FadObjective
+from protfad_dist.train.priors import conditional, count_priors
+from protfad_dist.workflows.train import ensure_pretrained, train
+from tests.helpers import choices, featurized, inputs_of, rows_of, trained
+
+
+@pytest.fixture(autouse=True)
+def _short_calibration(monkeypatch):
+    monkeypatch.setattr(calibrate, "STEPS", 20)
+
+
+def weights(folder):
+    return Model.load(Path(folder)).tensors
+
+
+def same(first, second):
+    return first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_priors_equal_set_intersections(seed):
+    domains, terms = np.random.default_rng(seed).random((2, 12, 6)) < 0.3
+    expected = priors_by_sets(*([np.flatnonzero(row).tolist() for row in own] for own in (domains, terms)))
+    assert dict(conditional(sparse.csr_array(domains), sparse.csr_array(terms)).todok().items()) == pytest.approx(
+        expected
+    )
+
+
+def test_validation_pairs_are_never_trained_on_and_negatives_never_occur(data):
+    settings = choices(data, **{"pretrain.batch": 100}).settings()
+    priors = count_priors(data, settings)
+    objective = FadObjective(priors, settings.pretrain, 0)
+    held = set(zip(objective.validation.domain.tolist(), objective.validation.term.tolist(), strict=True))
+    assert held
+    for pairs, distinct, real in (batch for epoch in range(3) for batch in objective.batches(epoch, 0)):
+        domain, term, target = (column[pairs.counts].numpy() for column in pairs[:3])
+        assert not held & set(zip(domain.tolist(), term.tolist(), strict=True))
+        assert (priors.probability.toarray()[domain, term] == target).all()
+        assert len(set(distinct[real].tolist())) == real.sum()
+
+
+@pytest.mark.parametrize(("split", "changes_weights"), [("test", False), ("train", True)])
+def test_only_training_and_validation_labels_reach_the_weights(proteome, small_esm, split, changes_weights):
+    members = {row["protein"] for row in rows_of(proteome / "splits.tsv") if row["split"] == split}
+    labels = [(row["protein"], row["term"]) for row in rows_of(proteome / "labels.tsv")]
+    labels = [pair for pair in labels if pair[0] not in members] + [(name, "GO:9900012") for name in sorted(members)]
+    Path("other.tsv").write_text("".join(f"{name}\t{term}\n" for name, term in labels))
+    for name, file in (("first", proteome / "labels.tsv"), ("second", Path("other.tsv"))):
+        data = featurized("data", inputs_of(proteome, small_esm, labels=file))
+        trained(data, name, preset="best", work=Path(f"work-{name}"), **{"train.class_weights": True})
+    assert same(weights("first"), weights("second")) != changes_weights
+
+
+def test_embeddings_that_saw_held_out_proteins_are_refused_unless_asked_for(data):
+    leaky = ensure_pretrained(data, choices(data, leak_held_out=True).settings())
+    assert leaky != ensure_pretrained(data, choices(data).settings())
+    with pytest.raises(InputError, match="counted the labels of 80 validation or test"):
+        trained(data, "model", fad=leaky)
+    trained(data, "model", fad=leaky, leak_held_out=True)
+    assert "LEAKAGE" in Path("model/README.md").read_text()
+
+
+def stopping_after(steps):
+    class Stopping(TorchEngine):
+        def step(self, batch):
+            if next(budget) >= steps:
+                raise KeyboardInterrupt
+            return super().step(batch)
+
+    budget = iter(range(10**6))
+    return Stopping
+
+
+def test_a_run_resumes_bit_exact_wherever_it_stops(data):
+    trained(data, "whole", work=Path("other"))
+    own = choices(data, Path("resumed"), **{"machine.checkpoint_seconds": 0})
+    for steps in (4, 9, 7):  # in pretraining, within the first epoch and within the second
+        with pytest.raises(KeyboardInterrupt):
+            train(own, stopping_after(steps))
+    with pytest.raises(InputError, match="checkpoint of a run with other data or settings"):
+        train(own | {"seed": 1})
+    train(own, stopping_after(6))
+    assert same(weights("whole"), weights("resumed"))
+
+
+def test_a_model_is_replaced_only_on_request(data):
+    first = weights(trained(data, "model"))
+    train(choices(data, Path("model")), stopping_after(0))  # the same run: nothing to do
+    with pytest.raises(InputError, match="--overwrite"):
+        trained(data, "model", seed=1)
+    assert same(first, weights("model"))
+    assert not same(first, weights(train(choices(data, Path("model"), seed=1), overwrite=True)))
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(data):
+    with pytest.raises(RunError, match="not finite"):
+        trained(data, "model", **{"train.rate": 1e30, "train.optimizer": "sgd"})
+    assert not Path("model/model.json").exists()
+
+
+@pytest.fixture(scope="module")
+def variant_loss(data, tmp_path_factory):
+    work, losses = tmp_path_factory.mktemp("variants"), {}
+
+    def loss(name):
+        if name not in losses:
+            short = {"train.max_steps": 3, "pretrain.epochs": 2, "work": work}
+            losses[name] = Model.load(trained(data, work / name, **short | VARIANTS[name])).card.history[0]["loss"]
+        return losses[name]
+
+    return loss
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in VARIANTS if n not in ("full", "position-box") and (n[:5] != "width" or "256" in n)]
+)
+def test_each_ablation_trains_and_makes_a_difference(variant_loss, name):
+    assert variant_loss(name) != variant_loss("position-box" if name.startswith("position") else "full")
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_half_precision_follows_float32(data, precision):
+    quiet = {"network.attention_dropout": 0, "train.epochs": 1}
+    curves = [
+        Model.load(trained(data, own, **quiet, **{"machine.precision": own})).card.history
+        for own in ("float32", precision)
+    ]
+    assert curves[1][0]["loss"] == pytest.approx(curves[0][0]["loss"], rel=0.03)
+
+
+def test_own_classes_without_go_or_text_get_a_learnt_table(proteome):
+    first = {
+        line.split("\t")[0]: line.split("\t")[4] for line in (proteome / "interproscan.tsv").read_text().splitlines()
+    }
+    Path("classes.tsv").write_text(
+        "protein,class\n" + "".join(f"{k},kind {int(v[-1]) % 2}\n" for k, v in first.items())
+    )
+    data = featurized("data", inputs_of(proteome, "none", labels=Path("classes.tsv"), structures=[], ontology=None))
+    model = Model.load(trained(data, "model", task="class", **{"train.epochs": 30, "train.rate": 0.01}))
+    assert (model.terms, model.card.single_label, model.card.network.domain_table) == (
+        ["kind 0", "kind 1"],
+        True,
+        "learnt",
+    )
+    assert model.card.validation["accuracy as given"] > 0.65
+    assert len(model.card.notes) == 3  # the table, and the two modalities that are off
+
+
+def test_a_damaged_or_newer_model_is_refused(models):
+    folder = Path(shutil.copytree(models["ec"], "copy"))
+    (folder / "weights.safetensors").write_bytes(b"")
+    with pytest.raises(InputError, match=r"weights\.safetensors: is truncated"):
+        Model.load(folder)
+    (folder / "model.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="Upgrade"):
+        Model.load(folder)
+
+
+def test_the_paper_preset_has_the_published_sizes():
+    from protfad_dist.config.sources import Choices
+    from protfad_dist.models.protfad import ProtFAD, Shape
+
+    settings = Choices({"preset": "paper", "task": "go-cc"}).settings()
+    with torch.device("meta"):
+        network = ProtFAD(Shape(320, 1280, 31929, 768, True), settings.network, settings.structure)
+    assert network.structure.blocks[-1].convolution.weight.shape == (24 * 1024, 1024)
+    assert 95e6 < sum(parameter.numel() for parameter in network.parameters()) < 115e6
+    assert (settings.pretrain.batch, settings.train.batch, settings.train.milestones) == (16384, 64, [300, 400])
