@@ -55,7 +55,15 @@ def tiny(task: str | None, proteins: int) -> Settings:
 def best(task: str | None, proteins: int) -> Settings:
     return Settings(
         pretrain=Pretraining(
-            width=128, batch=4096, rate=1e-2, epochs=60, max_steps=600, schedule="cosine", propagate=True
+            width=128,
+            batch=4096,
+            rate=1e-2,
+            epochs=60,
+            max_steps=600,
+            schedule="cosine",
+            propagate=True,
+            text_weight=0.1,
+            text_domains=512,
         ),
         network=Network(
             width=384,
@@ -71,8 +79,10 @@ def best(task: str | None, proteins: int) -> Settings:
             radii=[8, 12, 16], channels=[32, 64, 128], blocks=1, kernel_channels=8, residue_width=16, dropout=0
         ),
         contrast=Contrast(loss="none"),
-        train=_short_schedule(task, proteins, epochs=10),
-        blend=Blend(sources=["network", "homology", "priors", "neighbours"], method="stack"),
+        train=_short_schedule(task, proteins, epochs=10).model_copy(update={"annotations": True}),
+        blend=Blend(
+            sources=["network", "homology", "priors", "neighbours", "embeddings"], method="stack", stand_ins=True
+        ),
     )
 
 

@@ -25,7 +25,7 @@ def _listed(value: Any) -> Any:
 Paths = Annotated[list[Path], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 PresetName = Literal["best", "paper", "domain-pfp", "tiny"]
-Source = Literal["network", "neighbours", "homology", "interactions", "priors"]
+Source = Literal["network", "neighbours", "embeddings", "homology", "interactions", "priors"]
 
 
 class Section(BaseModel):
@@ -80,6 +80,8 @@ class Pretraining(Optimisation):
     width: PositiveInt = 768
     prior_loss: bool = True
     text_loss: bool = True
+    text_weight: PositiveFloat = 1
+    text_domains: PositiveInt | None = None  # contrast about this many of a batch's distinct domains; unset: all
     dropout: Share = 0.05
     propagate: bool = False  # count the ancestors of each annotation too
     hide_interpro2go: bool = False  # keep these pairs out, to measure how well they are recovered
@@ -145,6 +147,7 @@ class Blend(Section):
 
     sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)] = ["network"]
     method: Literal["mean", "stack"] = "mean"
+    stand_ins: bool = False  # give unseen domains a relative's row, if validation is better for it
     neighbours: PositiveInt | None = None  # k; unset: chosen on validation
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from protfad_dist.predict.transfer import Evidence
 
-CHANNELS = {"network": 2, "neighbours": 1, "homology": 5, "interactions": 1, "priors": 4}
+CHANNELS = {"network": 2, "neighbours": 1, "embeddings": 2, "homology": 5, "interactions": 1, "priors": 4}
 CANDIDATE = 2e-3  # a pair that no source gives this much scores zero
 HIDDEN = 32
 CHUNK = 1 << 14
@@ -70,6 +70,7 @@ class Blender(nn.Module):
             for name in self.sources:
                 if own := evidence.get(name):
                     features += [_logit(scores, 1e-2) for scores in own.scores]
+                    features += [torch.zeros(len(columns))] * (CHANNELS[name] - len(own.scores))  # no annotations
                     features += [torch.from_numpy(4 * own.strength).float(), torch.full((len(columns),), 4.0)]
                 else:
                     features += [torch.zeros(len(columns))] * (CHANNELS[name] + 2)

@@ -59,8 +59,9 @@ class Model:
     """Its tables are:
 
     terms      term, name, parents, frequency: one row for each output
-    domains    entry, row, name: the entries that it knows, and their rows in the domain table
-    reference  protein, entries, terms, annotations: the training proteins, if a source transfers from them
+    domains    entry, row: the entries that it uses, and their rows in the domain table
+    entries    entry, name
+    reference  protein, entries, terms, annotations, embedding: the training proteins, if a source transfers from them
     sequences  protein, sequence: all training proteins, if homology is a source
     seen       protein, md5, role: every protein whose labels shaped it
     """

@@ -24,6 +24,8 @@ from protfad_dist.predict.transfer import (
     weighted_share,
 )
 
+SIMILAR_EMBEDDINGS = 30
+
 
 @dataclass(frozen=True)
 class Relations:
@@ -62,8 +64,10 @@ class Sources:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        columns = ["terms", "annotations"] if model.card.method == "stack" else ["terms"]
-        self.donors = [Donors.of(model.tables["reference"], column, len(model.terms)) for column in columns]
+        reference = model.tables["reference"]
+        self.donors = [Donors.of(reference, "terms", len(model.terms))]
+        if model.card.method == "stack" and ragged(reference["annotations"])[1].any():
+            self.donors.append(Donors.of(reference, "annotations", len(model.terms)))
 
     def gather(self, proteins: pa.Table, relations: Relations) -> tuple[dict[str, Evidence], np.ndarray | None]:
         """Evidence from each source that can be had, and each protein's chance of being an enzyme."""
@@ -76,6 +80,8 @@ class Sources:
 
     def from_features(self, proteins: pa.Table) -> tuple[dict[str, Evidence], np.ndarray | None]:
         evidence, enzyme = self.from_domains(proteins), None
+        if "embeddings" in self.model.card.sources:
+            evidence["embeddings"] = self._similar_embeddings(proteins)
         if self.model.networks:
             logits = [network_logits(network, self.model.layout, proteins) for network in self.model.networks]
             evidence["network"], enzyme = self.from_logits(logits, self.modalities(proteins))
@@ -86,12 +92,8 @@ class Sources:
         scores = np.mean([probabilities(own, card.single_label) for own in logits], axis=0)
         # The strength tells the blend which modalities the network had.
         strength = modalities @ np.array([4, 2, 1]) / 7
-        terms = len(self.model.terms)
-        channels = (
-            [scores[:, :terms].copy(), scores[:, terms:].copy()]
-            if scores.shape[1] >= 2 * terms + card.gated
-            else [scores[:, :terms].copy()] * 2
-        )
+        outputs = scores[:, : scores.shape[1] - card.gated]  # the task's terms, then perhaps the annotations
+        channels = [own.copy() for own in np.split(outputs, outputs.shape[1] // len(self.model.terms), axis=1)]
         return Evidence(channels, strength), scores[:, -1] if card.gated else None
 
     def from_domains(self, proteins: pa.Table) -> dict[str, Evidence]:
@@ -126,6 +128,23 @@ class Sources:
         strength[known] = weights[:, 0] / (1 + weights[:, 0])
         return [Evidence([scores], strength) for scores in votes]
 
+    def _similar_embeddings(self, proteins: pa.Table) -> Evidence:
+        """A vote of the training proteins with the nearest ESM-2 vectors."""
+        known, queries = self._standardised(proteins)
+        scores, strength = [], np.zeros(len(known))
+        for neighbours in self._embedding_neighbours:
+            rows, weights = neighbours.nearest(queries, SIMILAR_EMBEDDINGS)
+            scores.append(np.zeros((len(known), len(self.model.terms)), np.float32))
+            scores[-1][known] = neighbours.vote(rows, (weights / weights[:, :1]) ** 4)
+            strength[known] = np.maximum(strength[known], weights[:, 0] / (1 + weights[:, 0]))
+        return Evidence(scores, strength)
+
+    def _standardised(self, proteins: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+        """Which proteins have a vector, and those vectors, scaled so that unrelated ones are about 1 apart."""
+        values, sizes = ragged(proteins["embedding"])
+        mean, spread = self._embedding_scale
+        return sizes > 0, (values.reshape(-1, len(mean)) - mean) / spread
+
     def _homology(self, ids: pa.ChunkedArray, hits: pa.Table) -> Evidence:
         """The bit-score-weighted share of hits with the term; then one that favours the best, and the best identity."""
         bits, labels = self.donors[0].hit_weights(ids, hits, "bitscore"), self.donors[0].labels
@@ -145,6 +164,17 @@ class Sources:
         domains, table = self.domains(self.donors[0].table), self.model.tensors["neighbours.table"].numpy()
         known = np.diff(domains.indptr) > 0
         return Neighbours(mean_rows(domains[known], table), self.donors[0].labels[known])
+
+    @cached_property
+    def _embedding_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        width = self.model.card.shape.sequence_width
+        vectors = ragged(self.model.tables["reference"]["embedding"])[0].reshape(-1, width).astype(np.float32)
+        return vectors.mean(0), vectors.std(0) * (2 * width) ** 0.5 + 1e-6
+
+    @cached_property
+    def _embedding_neighbours(self) -> list[Neighbours]:
+        parts = ((*self._standardised(donors.table), donors.labels) for donors in self.donors)
+        return [Neighbours(vectors, labels[known]) for known, vectors, labels in parts]
 
     @cached_property
     def _priors(self) -> list[DomainPriors]:

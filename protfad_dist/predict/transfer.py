@@ -81,7 +81,7 @@ class Neighbours:
     def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows and weights, both [queries, k], nearest first."""
         rows, weights = [], []
-        for chunk in torch.from_numpy(queries).split(max(1, CHUNK_CELLS // len(self.vectors))):
+        for chunk in torch.from_numpy(queries).split(max(1, CHUNK_CELLS // max(1, len(self.vectors)))):
             # The query's own square does not change the order, so it is added only to the k that are kept.
             partial, found = torch.addmm(self.squares, chunk, self.vectors.T, alpha=-2).topk(
                 min(k, len(self.vectors)), largest=False

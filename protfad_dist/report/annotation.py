@@ -59,7 +59,7 @@ class AnnotationPage:
             )
 
     def save(self, path: Path) -> None:
-        domains = pa.concat_tables(model.tables["domains"] for model in self.models).to_pydict()
+        domains = pa.concat_tables(model.tables["entries"] for model in self.models).to_pydict()
         names = {
             entry: name for entry, name in zip(domains["entry"], domains["name"], strict=True) if entry in self._entries
         }

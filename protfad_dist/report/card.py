@@ -29,7 +29,7 @@ def model_card(model: Model) -> str:
     lines += [f"| {name} | {value:.3f} |" for name, value in card.validation.items()]
     lines += [
         "",
-        "These proteins also chose the epoch, the calibration and the threshold; `protfad evaluate` gives test scores.",
+        "These proteins also chose the epoch, the blend and the threshold, so they flatter: see `protfad evaluate`.",
         "A score estimates the chance that a protein like them carries the annotation. A low one proves nothing.",
         "",
         "    protfad predict --model THIS_FOLDER --proteins proteins.faa --domains interproscan.tsv --out annotated",

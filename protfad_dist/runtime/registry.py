@@ -43,10 +43,12 @@ def local_folder(model: str | Path, tracking: Tracking) -> Iterator[Path]:
     if not str(model).startswith(SCHEMES):
         yield Path(model)
         return
-    mlflow = connect(tracking)
+    mlflow, uri = connect(tracking)
     with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
         try:
-            folder = mlflow.artifacts.download_artifacts(str(model), dst_path=scratch)
+            folder = mlflow.artifacts.download_artifacts(
+                str(model), dst_path=scratch, tracking_uri=uri, registry_uri=uri
+            )
         except mlflow.exceptions.MlflowException as error:
             raise InputError(f"{model}: MLflow has no such model: {error.message[:200]}") from None
         yield Path(folder)

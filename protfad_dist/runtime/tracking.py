@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,8 @@ DEFAULT_URI = "sqlite:///mlflow.db"  # where a plain `mlflow ui` looks
 BATCH = 1000  # the most metrics that MLflow takes in one call
 
 
-def connect(settings: Tracking) -> Any:
-    """The mlflow module, pointed at the tracking store."""
+def connect(settings: Tracking) -> tuple[Any, str]:
+    """The mlflow module and the tracking URI. MLflow's global URI is the calling program's, and is left alone."""
     silence_telemetry()
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # by default, a dead server blocks for minutes
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
@@ -37,8 +37,7 @@ def connect(settings: Tracking) -> Any:
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{file}.lock"):  # two jobs that create the tables at once would collide
             mlflow.MlflowClient(uri).search_experiments(max_results=1)
-    mlflow.set_tracking_uri(uri)
-    return mlflow
+    return mlflow, uri
 
 
 class Run:
@@ -96,10 +95,13 @@ def track(
     if not (settings.enabled and leads()):
         yield Run()
         return
-    mlflow = connect(settings)
-    client = mlflow.MlflowClient()
+    mlflow, uri = connect(settings)
+    client = mlflow.MlflowClient(uri, uri)
     try:
-        experiment = mlflow.set_experiment(settings.experiment).experiment_id
+        if client.get_experiment_by_name(settings.experiment) is None:
+            with suppress(mlflow.exceptions.MlflowException):  # another job may have been quicker
+                client.create_experiment(settings.experiment)
+        experiment = client.get_experiment_by_name(settings.experiment).experiment_id
         if resume and client.search_runs([experiment], f"attributes.run_id = '{resume}'"):
             run = Run(client, resume)
             client.update_run(resume, status="RUNNING")

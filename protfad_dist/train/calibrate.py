@@ -18,6 +18,7 @@ from protfad_dist.predict.scorer import Scorer
 from protfad_dist.predict.sources import Relations, Sources
 from protfad_dist.predict.transfer import Evidence
 from protfad_dist.shards.samples import without
+from protfad_dist.train.stand_ins import with_stand_ins
 from protfad_dist.train.task import Task
 
 NEIGHBOUR_CHOICES = [1, 3, 10, 30, 100, 300, 1000]
@@ -25,13 +26,19 @@ STEPS, PAIRS_PER_STEP = 1200, 2048
 ENZYME_RECALL = 0.95  # the gate lets this share of validation enzymes through
 
 
-def calibrate(draft: Model, task: Task, proteins: pa.Table, relations: Relations, seed: int) -> Model:
-    """`proteins` are those of `task.valid`."""
+def calibrate(
+    draft: Model, task: Task, proteins: pa.Table, relations: Relations, entries: pa.Table | None, seed: int
+) -> Model:
+    """`proteins` are those of `task.valid`. With `entries`, stand-ins for unseen domains are tried."""
     if "neighbours" in draft.card.sources and not draft.card.neighbours:
         sources = Sources(draft)
         votes = sources.neighbour_votes(sources.domains(proteins), NEIGHBOUR_CHOICES)
         k = NEIGHBOUR_CHOICES[int(np.argmax([task.truth.headline(own.scores[0], task.single_label) for own in votes]))]
         draft = replace(draft, card=draft.card.model_copy(update={"neighbours": k}))
+
+    figures: dict[str, float] = {}
+    if entries is not None:
+        draft = _choose_stand_ins(draft, task, proteins, entries, figures)
 
     sources = Sources(draft)
     evidence, enzyme = sources.gather(proteins, relations)
@@ -49,7 +56,7 @@ def calibrate(draft: Model, task: Task, proteins: pa.Table, relations: Relations
     blender = _fit(draft, task, list(cases.values()), seed)
 
     model = replace(draft, tensors=draft.tensors | prefixed(blender.state_dict(), "blend."))
-    scorer, figures = Scorer(model), {}
+    scorer = Scorer(model)
     for name, case in cases.items():
         figures[f"{task.metric} {name}"] = task.truth.headline(
             scorer.blender.scores(case, len(proteins)), task.single_label
@@ -65,6 +72,27 @@ def calibrate(draft: Model, task: Task, proteins: pa.Table, relations: Relations
         figures["non-enzymes refused"] = float((enzyme[~task.valid.has_any] < cut).mean())
         figures["enzymes refused"] = float((enzyme[task.valid.has_any] < cut).mean())
     return replace(model, card=model.card.model_copy(update=update))
+
+
+def _choose_stand_ins(
+    model: Model, task: Task, proteins: pa.Table, entries: pa.Table, figures: dict[str, float]
+) -> Model:
+    """Each kind is kept only if the mean of the model's sources scores better with it."""
+
+    def measure(candidate: Model) -> float:
+        evidence = Sources(candidate).from_features(proteins)[0].values()
+        return task.truth.headline(np.mean([own.scores[0] for own in evidence], axis=0), task.single_label)
+
+    score = None
+    for kind in ("parent", "name"):
+        domains = with_stand_ins(model.tables["domains"], entries, kind)
+        if len(domains) > len(model.tables["domains"]):
+            score = measure(model) if score is None else score
+            candidate = replace(model, tables=model.tables | {"domains": domains})
+            gain = figures[f"gain from stand-ins by {kind}"] = measure(candidate) - score
+            if gain > 0:
+                model, score = candidate, score + gain
+    return model
 
 
 def calibration_error(scores: np.ndarray, truth: np.ndarray) -> float:

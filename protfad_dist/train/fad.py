@@ -18,6 +18,7 @@ from protfad_dist.train.loop import Objective
 from protfad_dist.train.priors import Priors
 
 VALIDATION_SHARE = 0.02
+SELECTING_PAIRS = 500  # fewer validation pairs would pick an epoch by chance, so the last is kept
 
 
 class Pairs(NamedTuple):
@@ -75,6 +76,9 @@ class FadObjective(Objective):
         present = torch.zeros(steps, len(self.text), dtype=torch.bool, device=self.device)
         present[torch.arange(self.items, device=self.device) // size, epoch_pairs.domain.flatten()[: self.items]] = True
         present &= self.has_text
+        if self.settings.text_domains:
+            chance = torch.rand(present.shape, generator=generator, device=self.device)
+            present &= chance < self.settings.text_domains / present.sum(1, keepdim=True)
         distinct_counts = present.sum(1).tolist()  # the epoch's only synchronisation
         for step in range(skip, steps):
             count = max(1, bucket(distinct_counts[step]))
@@ -89,7 +93,9 @@ class FadObjective(Objective):
             if self.settings.form == "domain-go-prob":
                 terms["sparsity"] = global_mean(self.model.sparsity(pairs.domain), pairs.counts)
         if self.uses_text:
-            terms["text"] = self.model.text_loss(batch.distinct, self.text[batch.distinct], batch.distinct_real)
+            terms["text"] = self.settings.text_weight * self.model.text_loss(
+                batch.distinct, self.text[batch.distinct], batch.distinct_real
+            )
         return terms
 
     def after_step(self) -> None:
@@ -99,7 +105,7 @@ class FadObjective(Objective):
         if not (self.uses_priors and len(self.validation.domain)):
             return None, {}
         error = float(self._squared_error(self.validation).mean())
-        return -error, {"valid_mse": error}
+        return -error if len(self.validation.domain) >= SELECTING_PAIRS else None, {"valid_mse": error}
 
     def _squared_error(self, pairs: Pairs) -> Tensor:
         return (self.model.probability(pairs.domain, pairs.term) - pairs.target).square()

@@ -27,7 +27,7 @@ from protfad_dist.train.loop import Context, fit
 from protfad_dist.train.pretrain import check_leakage
 from protfad_dist.train.protfad import ProtFadObjective
 from protfad_dist.train.task import Task
-from protfad_dist.train.vocabulary import domain_vocabulary, term_vocabulary
+from protfad_dist.train.vocabulary import domain_vocabulary, entry_names, term_vocabulary
 
 TAXON_PROTEINS = 50  # training proteins that an organism needs to get a vector
 
@@ -96,13 +96,15 @@ def train(
     tables = {
         "terms": term_vocabulary(data, task),
         "domains": domains,
+        "entries": entry_names(data),
         "reference": _reference(data, task, sources),
         "seen": _seen(data, task, pretrained),
     }
     if "homology" in sources:  # labelled or not, so that the models of all tasks share one search
         tables["sequences"] = data.sequences(data.rows("train"))
     draft, proteins = Model(card, tables, tensors), data.proteins(task.valid.rows)
-    return calibrate(draft, task, proteins, Relater([draft], settings)(proteins)[0], settings.seed)
+    entries = data.table("entries") if settings.blend.stand_ins and shape.domain_rows else None
+    return calibrate(draft, task, proteins, Relater([draft], settings)(proteins)[0], entries, settings.seed)
 
 
 def _fit_networks(
@@ -147,7 +149,11 @@ def _shape(
         "domains": np.isin(ragged(index["entries"])[0], domains["entry"]).any(),
         "structure": index["structure_residues"].to_numpy().any(),
     }
-    wanted = {name: getattr(settings.network, name) and (network or name == "domains") for name in present}
+    wanted = {
+        name: getattr(settings.network, name)
+        and (network or name == "domains" or (name == "sequence" and "embeddings" in settings.blend.sources))
+        for name in present
+    }
     notes += [
         f"No training protein has {name}: that modality is off" for name in present if wanted[name] > present[name]
     ]
@@ -175,6 +181,7 @@ def _sources(
 ) -> list[Source]:
     lacks = {
         "neighbours": not (pretrained and shape.domain_rows) and "there are no pretrained domain embeddings",
+        "embeddings": not shape.sequence_width and "no sequence vectors are used",
         "priors": not shape.domain_rows and "no domains are used",
         "homology": not (settings.hits or has_diamond()) and "DIAMOND is not installed, and no --hits table is given",
         "interactions": not settings.links and "no --links file is given",
@@ -190,6 +197,8 @@ def _reference(data: Data, task: Task, sources: list[Source]) -> pa.Table:
     """The model carries the training proteins only if a source transfers from them."""
     rows = data.rows("train")[: None if sources != ["network"] else 0]
     table = data.index.select(["protein", "entries"]).take(rows)
+    if "embeddings" in sources:
+        table = table.append_column("embedding", data.proteins(rows, ["embedding"])["embedding"])
     for name, kind in (("terms", task.name), ("annotations", ANNOTATION)):
         matrix = task.matrix(Labels(data, kind, rows), data.ontology)
         table = table.append_column(name, list_column(matrix.indices.astype(np.int32), np.diff(matrix.indptr)))

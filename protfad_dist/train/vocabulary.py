@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import ragged, sorted_positions
+from protfad_dist.arrays import ragged
 from protfad_dist.bio.ontology import Hierarchy
 from protfad_dist.config.schema import Settings
 from protfad_dist.models.pretrained import Pretrained
@@ -33,8 +33,13 @@ def domain_vocabulary(data: Data, task: Task, pretrained: Pretrained | None, set
     own = np.unique(ragged(data.index["entries"].take(task.train.rows))[0])
     entries = pretrained.entries if pretrained else own
     entries = entries if settings.network.domains else entries[:0]
-    names = pa.nulls(len(entries), pa.string())
-    if (described := data.table("entries")) is not None:
-        found = sorted_positions(entries, described["entry"].to_numpy())
-        names = described["name"].take(pa.array(found, mask=found < 0))
-    return pa.table({"entry": entries, "row": np.arange(len(entries), dtype=np.int32), "name": names.fill_null("")})
+    return pa.table({"entry": entries, "row": np.arange(len(entries), dtype=np.int32)})
+
+
+def entry_names(data: Data) -> pa.Table:
+    table = data.table("entries")
+    return (
+        pa.schema({"entry": pa.int32(), "name": pa.string()}).empty_table()
+        if table is None
+        else table.select(["entry", "name"])
+    )

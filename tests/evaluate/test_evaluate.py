@@ -34,9 +34,8 @@ def test_a_table_scores_as_the_model_that_wrote_it(data, models):
 
 def test_interpro2go_is_a_baseline(proteome):
     Path("ipr2go").write_text("InterPro:IPR000001 One > GO:synthetic ; GO:9900004\n")
-    files = {
-        "proteins": "Entry\tSequence\tInterPro\tGene Ontology IDs\na\tMKVW\tIPR000001;\tGO:9900004\nb\tMKLW\t\tGO:9900005\n"
-    }
+    header = "Entry\tSequence\tInterPro\tGene Ontology IDs\n"
+    files = {"proteins": header + "a\tMKVW\tIPR000001;\tGO:9900004\nb\tMKLW\t\tGO:9900005\n"}
     files |= {"splits": "a\ttest\nb\ttest\n"}
     for name, text in files.items():
         Path(name).write_text(text)

@@ -46,7 +46,7 @@ def records(data, rows):
     ]
 
 
-def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome, models):
+def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome, models, monkeypatch):
     import mlflow
 
     model, rows = models["go-mf"], data.rows("test")
@@ -58,7 +58,7 @@ def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome,
     assert protfad("evaluate", "--data", data.folder, "--model", model, "--out", "test") == 0
     with TestClient(create_app(annotator), base_url="http://localhost") as client:
         answers = client.post("/predict", json={"proteins": bodies, "all_scores": True}).json()["proteins"]
-    mlflow.set_tracking_uri(f"sqlite:///{model.parent}/mlflow.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{model.parent}/mlflow.db")
     others = {
         "evaluate": rows_of("test/predictions.tsv"),
         "records": annotator.annotate(proteins).scores.to_pylist(),
@@ -77,12 +77,13 @@ def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome,
         assert max(abs(own.get(pair, 0.01) - expected.get(pair, 0.01)) for pair in own | expected) < 2e-4, name
 
 
-def test_a_registered_model_gives_the_same_bytes(annotated, proteome, models):
+def test_a_registered_model_gives_the_same_bytes(annotated, proteome, models, monkeypatch):
     import mlflow
 
     store = f"sqlite:///{models['ec'].parent}/mlflow.db"
-    mlflow.set_tracking_uri(store)
-    mlflow.register_model(f"runs:/{Model.load(models['ec']).card.run_id}/model", "enzymes")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", store)
+        mlflow.register_model(f"runs:/{Model.load(models['ec']).card.run_id}/model", "enzymes")
     uris = f"runs:/{Model.load(models['go-mf']).card.run_id}/model", "models:/enzymes/1"
     assert (
         protfad("predict", *flags(proteome, *uris), "--out", "out", "--taxon", 562, "--set", f"tracking.uri={store}")

@@ -1,0 +1,51 @@
+"""Time each fast path beside its baseline, on real proteins.
+
+PROTFAD_TEST_DATA=FOLDER python -m benchmarks [ROW ...]
+"""
+
+import argparse
+import importlib
+import math
+import os
+import tempfile
+from pathlib import Path
+
+from protfad_dist.runtime.environment import silence_telemetry
+
+ROWS = ["training", "esm", "fad", "fmax", "neighbours", "priors"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=ROWS, help=", ".join(ROWS))
+    parser.add_argument(
+        "--data", type=Path, default=os.environ.get("PROTFAD_TEST_DATA"), help="holds ecoli/ and corpus/"
+    )
+    arguments = parser.parse_args()
+    if arguments.data is None or set(arguments.rows) - set(ROWS):
+        parser.error(f"give --data or PROTFAD_TEST_DATA, and rows from {', '.join(ROWS)}")
+    silence_telemetry()
+    from benchmarks.measure import isolated, product_rate
+
+    limit = product_rate()
+    print(f"Matrix products here: {limit / 1e9:,.0f} GFLOP/s\n")
+    print(f"{'row':<12}{'side':<38}{'rate':>22}{'ours is':>9}{'peak GB':>9}{'of limit':>10}")
+    for row in arguments.rows:
+        module, ours = importlib.import_module(f"benchmarks.{row}"), None
+        with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+            inputs = module.prepare(arguments.data, Path(scratch))
+            for name, side in module.SIDES.items():
+                timing = isolated(side, *inputs)
+                ours = ours or timing
+                if timing.check is not None and not math.isclose(timing.check, ours.check, rel_tol=1e-4):
+                    raise SystemExit(f"{row}: {name} gives {timing.check}, and ours {ours.check}")
+                rate, ratio = (
+                    f"{timing.rate:,.1f} {module.UNIT}/s",
+                    f"{ours.rate / timing.rate:.1f}x" * (timing is not ours),
+                )
+                share = f"{timing.flops / timing.seconds / limit:.0%}" * (timing.flops > 0)
+                print(f"{row:<12}{name:<38}{rate:>22}{ratio:>9}{timing.peak_bytes / 1e9:>9.1f}{share:>10}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

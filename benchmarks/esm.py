@@ -1,0 +1,93 @@
+"""ESM-2: ours from sequences into shards, the peers' forward pass alone. The weights are random."""
+
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import torch
+from transformers import EsmConfig, EsmForMaskedLM
+
+from benchmarks.measure import GPU, Timing, timed
+from benchmarks.plain.esm import FairEsm, TransformersEsm
+from protfad_dist.bio.proteins import read_proteins, records_to_batch
+from protfad_dist.config.schema import Machine
+from protfad_dist.featurize.catalog import Catalog
+from protfad_dist.featurize.checkpoints import read_esm
+from protfad_dist.featurize.intake import sequence_model
+from protfad_dist.featurize.plan import Plan
+from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.ops.device import compute_dtype, default_device
+from protfad_dist.runtime.ray import RayPool
+
+UNIT = "residues"
+WIDTH, LAYERS, PROTEINS, BATCH_TOKENS = (1280, 33, 4000, 16384) if GPU else (320, 6, 400, 2048)  # 650M, or 8M
+VOCABULARY = "<cls> <pad> <eos> <unk> L A G V S E R T I D P K Q N F Y M H W C X B U Z O . - <null_1> <mask>"
+
+
+def prepare(real, scratch):
+    sizes = {
+        "hidden_size": WIDTH,
+        "intermediate_size": 4 * WIDTH,
+        "num_hidden_layers": LAYERS,
+        "num_attention_heads": 20,
+    }
+    config = EsmConfig(
+        vocab_size=33, pad_token_id=1, mask_token_id=32, position_embedding_type="rotary", token_dropout=True, **sizes
+    )
+    EsmForMaskedLM(config).save_pretrained(scratch / "esm")
+    (scratch / "esm/vocab.txt").write_text(VOCABULARY.replace(" ", "\n"))
+    sequences = pa.Table.from_batches(read_proteins(real / "ecoli/proteins.faa.gz"))["sequence"].to_pylist()
+    return scratch, list(dict.fromkeys(own[:1022] for own in sequences))[:PROTEINS]
+
+
+def ours(scratch, sequences):
+    def jobs(name, chosen, shard_size):
+        (folder := scratch / name).mkdir()
+        plan = Plan(
+            Catalog([records_to_batch((str(n), own) for n, own in enumerate(chosen))], folder), folder, shard_size
+        )
+        return [(folder, unit) for _, unit in plan.units(sequence_model(plan, str(scratch / "esm")))]
+
+    # One GPU needs one worker. Cores get an actor each, as in `protfad featurize`.
+    with nullcontext(LocalPool()) if GPU else RayPool(Machine()) as pool:
+        list(pool.map("shard", jobs("warm", sequences[:64], 64 // psutil.cpu_count() // 2 or 1)))
+        units = jobs("timed", sequences, 1024 if GPU else PROTEINS // (8 * psutil.cpu_count()) + 1)
+        seconds, _ = timed(lambda: list(pool.map("shard", units)))
+        actors = [own.memory_info().rss for own in psutil.Process().children(recursive=True) if "Worker" in own.name()]
+    lengths = np.array([len(own) + 2 for own in sequences])
+    flops = LAYERS * (24 * WIDTH**2 * lengths.sum() + 4 * WIDTH * (lengths**2).sum())
+    return Timing(sum(map(len, sequences)), seconds, float(flops), sum(actors))
+
+
+def peer(load, scratch, sequences):
+    """In the better of float32 and half precision, judged on a few batches."""
+    batches = [[]]
+    for own in sorted(sequences, key=len):
+        batches += [[]] if (len(batches[-1]) + 1) * (len(own) + 2) > BATCH_TOKENS else []
+        batches[-1].append(own)
+    trials = []
+    for dtype in {torch.float32, compute_dtype(default_device())}:
+        model = load(str(scratch / "esm"), default_device(), dtype)
+        tokens = [model.tokens(batch) for batch in batches]
+        model.states(tokens[0])
+        trials.append((timed(partial(_forward, model, tokens[:: len(tokens) // 3]))[0], model, tokens))
+    _, model, tokens = min(trials, key=lambda trial: trial[0])
+    return Timing(sum(map(len, sequences)), timed(partial(_forward, model, tokens))[0])
+
+
+def _forward(model, batches):
+    for tokens in batches:
+        model.states(tokens)
+
+
+def _fair_esm(name, device, dtype):
+    return FairEsm(read_esm(name), device, dtype)
+
+
+def fair_esm(scratch, sequences):
+    return peer(_fair_esm, scratch, sequences[::4])
+
+
+SIDES = {"ours": ours, "transformers, SDPA": partial(peer, TransformersEsm), "fair-esm": fair_esm}

@@ -1,0 +1,67 @@
+"""FAD pretraining at the paper's size. The corpus's priors are repeated up to it; the text vectors are random."""
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy import sparse
+from torch_geometric.loader import DataLoader
+
+from benchmarks.measure import GPU, Timing, timed
+from benchmarks.plain.fad import PairSamples, PlainFad
+from benchmarks.priors import corpus_matrices
+from protfad_dist.config.schema import Pretraining
+from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
+from protfad_dist.train.engine import TorchEngine
+from protfad_dist.train.fad import FadObjective
+from protfad_dist.train.loop import make_optimizer
+from protfad_dist.train.priors import Priors, conditional
+
+UNIT = "pairs"
+DOMAINS, TERMS, SETTINGS = 31_929, 28_944, Pretraining()
+WARM_UP, STEPS = (5, 30) if GPU else (1, 2)
+
+
+def prepare(real, scratch):
+    probability = conditional(*corpus_matrices(real))
+    probability = probability[np.arange(DOMAINS) % probability.shape[0]]
+    probability.resize(DOMAINS, TERMS)
+    text = np.random.default_rng(0).normal(size=(DOMAINS, SETTINGS.width)).astype(np.float16)
+    hidden = sparse.csr_array(probability.shape, dtype=bool)
+    return (Priors(np.arange(DOMAINS), [""] * TERMS, probability, hidden, text, pa.table({})),)
+
+
+def run(module, batches, dtype, after_step=lambda: None):
+    engine = TorchEngine(module, make_optimizer(module, SETTINGS), SETTINGS.clip, dtype)
+
+    def steps(number):
+        for _ in range(number):
+            engine.step(next(batches))
+            after_step()
+
+    steps(WARM_UP)
+    return timed(lambda: steps(STEPS))[0]
+
+
+def ours(priors):
+    keep_freed_memory()
+    objective = FadObjective(priors, SETTINGS, 0).to(default_device())
+    seconds = run(objective, objective.batches(0, 0), compute_dtype(default_device()), objective.after_step)
+    distinct, width = len(next(objective.batches(0, 0)).distinct), SETTINGS.width
+    flops = 6 * (distinct**2 * width + 2 * distinct * 4 * width**2 + SETTINGS.batch * width * 128)
+    return Timing(STEPS * SETTINGS.batch, seconds, STEPS * flops)
+
+
+def baseline(priors):
+    pairs = priors.probability.tocoo()
+    columns = np.tile(pairs.row, 2), np.append(pairs.col, np.random.default_rng(0).integers(TERMS, size=pairs.nnz))
+    targets = torch.tensor(np.append(pairs.data, 0 * pairs.data))
+    samples = PairSamples(*(torch.tensor(own).long() for own in columns), targets, torch.tensor(priors.text).float())
+    loader = DataLoader(samples, SETTINGS.batch, shuffle=True, num_workers=8 if GPU else 0)
+    batches = (batch.to(default_device()) for batch in loader)
+    return Timing(
+        STEPS * SETTINGS.batch,
+        run(PlainFad(DOMAINS, TERMS, SETTINGS.width).to(default_device()), batches, torch.float32),
+    )
+
+
+SIDES = {"ours": ours, "sample objects, full matrix, float32": baseline}

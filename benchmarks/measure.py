@@ -1,0 +1,63 @@
+"""How a side of a benchmark is run and timed."""
+
+import multiprocessing
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from protfad_dist.ops.device import compute_dtype, default_device
+
+GPU = torch.cuda.is_available()
+
+
+@dataclass(frozen=True)
+class Timing:
+    items: float
+    seconds: float
+    flops: float = 0  # of the matrix products that our form needs
+    peak_bytes: float = 0
+    check: float | None = None  # a result that both sides must agree on
+
+    @property
+    def rate(self):
+        return self.items / self.seconds
+
+
+def timed(work):
+    """Seconds, and the result."""
+    torch.cuda.synchronize() if GPU else None
+    started = time.perf_counter()
+    result = work()
+    torch.cuda.synchronize() if GPU else None
+    return time.perf_counter() - started, result
+
+
+def count_flops(work):
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops()
+
+
+def isolated(side, *arguments):
+    """In a process of its own, so that the peak memory is its own and no setting carries over."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, side, *arguments).result()
+
+
+def _with_peak(side, *arguments):
+    timing = side(*arguments)
+    on_gpu = torch.cuda.max_memory_allocated() if GPU else 0
+    return replace(
+        timing, peak_bytes=timing.peak_bytes or on_gpu or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    )
+
+
+def product_rate():
+    """FLOP/s of large matrix products, in the precision that the fast paths use here."""
+    size, device = 8192 if GPU else 2048, default_device()
+    matrix = torch.randn(size, size, device=device, dtype=compute_dtype(device))
+    return max(2 * size**3 * 5 / timed(lambda: [matrix @ matrix for _ in range(5)])[0] for _ in range(3))

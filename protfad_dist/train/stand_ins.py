@@ -1,0 +1,44 @@
+"""Rows for domains that training never saw: a known InterPro ancestor's, or that of the entry named most alike."""
+
+import numpy as np
+import pyarrow as pa
+
+from protfad_dist.arrays import sorted_positions
+
+DEEPEST = 10  # levels of InterPro's tree
+LEAST_COSINE = 0.5  # between the TF-IDF vectors of two names
+COMMON_WORDS = 0.02  # a word in more of the names, such as "domain", says nothing
+CHUNK = 4096
+
+
+def with_stand_ins(domains: pa.Table, entries: pa.Table, kind: str) -> pa.Table:
+    """`domains` (entry, row) with the unseen entries that have a stand-in of this kind: `parent` or `name`."""
+    numbers, known = entries["entry"].to_numpy(), domains["entry"].to_numpy()
+    place = sorted_positions(numbers, known)
+    found = _by_parent(numbers, entries["parent"].to_numpy(), place) if kind == "parent" else _by_name(entries, place)
+    new = (place < 0) & (found >= 0)
+    added = pa.table({"entry": numbers[new], "row": domains["row"].take(found[new])})
+    return pa.concat_tables([domains, added]).sort_by("entry")
+
+
+def _by_parent(numbers: np.ndarray, parents: np.ndarray, place: np.ndarray) -> np.ndarray:
+    parent = sorted_positions(parents, numbers)
+    for _ in range(DEEPEST):
+        place = np.where((place < 0) & (parent >= 0), place[parent], place)
+    return place
+
+
+def _by_name(entries: pa.Table, place: np.ndarray) -> np.ndarray:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    found, seen, unseen = place.copy(), np.flatnonzero(place >= 0), np.flatnonzero(place < 0)
+    if len(seen) * COMMON_WORDS < 2:  # no word could be both shared and rare
+        return found
+    words = TfidfVectorizer(max_df=COMMON_WORDS).fit_transform(entries["name"].to_pylist())
+    known = words[seen].T.tocsr()
+    for start in range(0, len(unseen), CHUNK):
+        own = unseen[start : start + CHUNK]
+        cosines = words[own] @ known
+        best = place[seen[np.asarray(cosines.argmax(1)).ravel()]]
+        found[own] = np.where(cosines.max(1).toarray().ravel() >= LEAST_COSINE, best, -1)
+    return found
