@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,13 @@ def exclusive(folder: Path, wait: bool = False) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
+    targets = {path.resolve() for path in outputs}
+    for path in inputs:
+        if path and path.resolve() in targets:
+            raise InputError(f"{path}: is an input, and would be overwritten by an output; give another --out")
 
 
 def digest(*parts: Any) -> str:

@@ -51,7 +51,7 @@ def predict(
     inputs = {"proteins": proteins, "domains": domains, "structures": structures, "embeddings": embeddings}
     settings = overrides.for_prediction(inputs=inputs | {"esm": esm, "taxon": taxon}, hits=hits, links=links)
 
-    from protfad_dist.predict.writers import Credit
+    from protfad_dist.predict.writers import Framing
     from protfad_dist.workflows.annotate import predict
 
-    predict(model, settings, out, list(format or ()), threshold, Credit(author, taxon))
+    predict(model, settings, out, list(format or ()), threshold, Framing(author, taxon))

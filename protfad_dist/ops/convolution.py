@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.geometry import Level
 
 FEATURES = 8  # seven of geometry, and a one for the bias
@@ -20,8 +21,7 @@ class Edges(NamedTuple):
 
 @torch.no_grad()
 def describe_edges(level: Level, radius: float, kernel_length: int) -> Edges:
-    half, device = kernel_length // 2, level.position.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else level.position.dtype
+    half, dtype = kernel_length // 2, product_dtype(level.position)
     # Edges lie along the last axis, so that each line below is a pass over contiguous memory.
     nodes = torch.cat([level.position, level.frame.flatten(1)], dim=1)
     own, other = (nodes.index_select(0, ends).T.contiguous() for ends in (level.centre, level.neighbour))

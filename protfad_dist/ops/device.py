@@ -32,6 +32,16 @@ def autocast(device: torch.device, dtype: torch.dtype) -> Any:
     return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
 
 
+def product_dtype(tensor: torch.Tensor) -> torch.dtype:
+    """The type that autocast would multiply this tensor in."""
+    kind = tensor.device.type
+    return (
+        torch.get_autocast_dtype(kind)
+        if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+        else tensor.dtype
+    )
+
+
 def move(tree: Tree, device: torch.device) -> Tree:
     if device.type == "cpu":
         return tree

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.ranks import all_rows, mean_share, rank
 
-CHUNK_ELEMENTS = {"cpu": 1 << 21, "cuda": 1 << 27}
+CPU_CHUNK, DEVICE_CHUNK = 1 << 22, 1 << 27  # logits
 
 
 def info_nce(queries: Tensor, keys: Tensor, mask: Tensor, temperature: Tensor | float) -> Tensor:
@@ -25,15 +26,14 @@ class _Chunked(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor, partners: Tensor, mask: Tensor, key_mask: Tensor) -> Tensor:
-        device = queries.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else queries.dtype
+        dtype = product_dtype(queries)
         exact = torch.promote_types(dtype, torch.float32)
         low_queries, low_keys = queries.to(dtype), keys.to(dtype)
         hidden = torch.where(key_mask, 0, -3e4).to(dtype)  # finite, so that a batch without keys gives no NaN
         total = queries.new_zeros((), dtype=exact)
         query_gradient, key_gradient = torch.empty_like(queries, dtype=exact), torch.zeros_like(keys, dtype=exact)
-        step = max(1, CHUNK_ELEMENTS[device] // len(keys))
-        with torch.autocast(device, enabled=False):
+        step = max(1, (CPU_CHUNK if queries.is_cpu else DEVICE_CHUNK) // len(keys))
+        with torch.autocast("cuda" if queries.is_cuda else "cpu", enabled=False):
             for start in range(0, len(queries), step):
                 rows = slice(start, start + step)
                 partner, weight = partners[rows, None], mask[rows, None].to(dtype)

@@ -64,7 +64,8 @@ class Blender(nn.Module):
             answers = (evidence[name].strength > 0) & ((count == 0) | (self.correction is None))
             total += evidence[name].scores[0] * answers
             count += answers
-        features = [_logit(total / np.maximum(count, 1), 1e-6)]
+        # A vote is often exactly 0 or 1, which says less than a network that comes as close.
+        features = [_logit(total / np.maximum(count, 1), 1e-6 if "network" in self.sources else 1e-2)]
         if self.correction:
             features.append(_logit(self.frequency[columns], 1e-4))
             for name in self.sources:

@@ -5,6 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +16,12 @@ from protfad_dist.console import progress, say
 from protfad_dist.featurize.intake import make_plan
 from protfad_dist.featurize.shards import Built, build_shards
 from protfad_dist.featurize.worker import LocalPool, Pool
-from protfad_dist.files import atomic, checksum, digest, exclusive, read_verified
+from protfad_dist.files import atomic, checksum, digest, exclusive, read_verified, refuse_overwriting
 from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.relations import Relater, missing_sources
 from protfad_dist.predict.scorer import Scorer, require_same_vectors
-from protfad_dist.predict.writers import FORMATS, Credit, check_formats
+from protfad_dist.predict.writers import FORMATS, Framing, check_formats, protein_complexes
 from protfad_dist.report.annotation import AnnotationPage
 from protfad_dist.runtime.ray import RayPool, in_cluster
 from protfad_dist.shards.manifest import Embedder
@@ -33,10 +34,17 @@ UNFINISHED = ".unfinished"
 
 
 def predict(
-    locations: Sequence[str], settings: Settings, out: Path, formats: list[str], threshold: float | None, credit: Credit
+    locations: Sequence[str],
+    settings: Settings,
+    out: Path,
+    formats: list[str],
+    threshold: float | None,
+    framing: Framing,
 ) -> None:
     models = load_models(locations, settings)
-    check_formats(formats, credit, [model.card.task for model in models])
+    check_formats(formats, framing, [model.card.task for model in models])
+    inputs = settings.inputs
+    refuse_overwriting([*inputs.proteins, *inputs.domains, settings.hits], [out / own.file for own in FORMATS.values()])
     notes = [note for model in models for note in missing_sources(model, settings)]
     for note in notes:
         say(note)
@@ -50,6 +58,8 @@ def predict(
                 else LocalPool(settings.machine.precision)
             )
             plan = make_plan(settings.inputs, scratch, pool)
+            if not len(plan.entries) and any(model.card.shape.domain_rows for model in models):
+                plan.notes.append("No protein has domains. With InterProScan's output as --domains, calls are better.")
             for note in plan.notes:
                 say(note)
             built = build_shards(folder, plan, sequence_model_for(models, plan, settings.inputs.esm), pool)
@@ -58,7 +68,7 @@ def predict(
         given = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
         key = digest([model.card.identity for model in models], notes, given, threshold, all_scores)
         parts = list(_score(models, settings, folder, built, key, threshold, all_scores))
-        counts = _write(models, _in_order(models, built.index, parts), out, formats, credit, notes + plan.notes)
+        counts = _write(models, _in_order(models, built.index, parts), out, formats, framing, notes + plan.notes)
         shutil.rmtree(folder)
     say(f"{len(built.index):,} proteins: {', '.join(f'{count:,} {status}' for status, count in counts.most_common())}")
     say(f"Wrote {out}/predictions.tsv, proteins.tsv and report.html")
@@ -115,8 +125,9 @@ def _rows(file: Path, first: int) -> pa.Table:
 
 
 def _write(
-    models: list[Model], pieces: Iterator[Annotation], out: Path, names: list[str], credit: Credit, notes: list[str]
+    models: list[Model], pieces: Iterator[Annotation], out: Path, names: list[str], framing: Framing, notes: list[str]
 ) -> Counter[str]:
+    framing = replace(framing, complexes=frozenset().union(*map(protein_complexes, models)))
     formats, page = (
         [FORMATS[name] for name in dict.fromkeys(["predictions", "proteins", *names])],
         AnnotationPage(models, notes),
@@ -126,7 +137,7 @@ def _write(
         for piece in pieces:
             page.add(piece)
             for own, stream in zip(formats, streams, strict=True):
-                own.write(stream, piece, credit)
+                own.write(stream, piece, framing)
         for own, stream in zip(formats, streams, strict=True):
             stream.write(own.closing.encode())
     page.save(out / "report.html")

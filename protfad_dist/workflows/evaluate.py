@@ -17,7 +17,7 @@ from protfad_dist.evaluate.groups import by_identity, by_modalities
 from protfad_dist.evaluate.judge import judge
 from protfad_dist.evaluate.subjects import check_overlap, model_prediction, table_prediction
 from protfad_dist.featurize.labels import assign_tasks
-from protfad_dist.files import exclusive, write_json
+from protfad_dist.files import exclusive, refuse_overwriting, write_json
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.relations import Relater, missing_sources
 from protfad_dist.predict.scorer import FLOOR, ranked_pairs
@@ -48,6 +48,7 @@ def evaluate(
     if settings.task not in (None, task):
         raise InputError(f"{model_folder(settings)}: is a model for {task}, not {settings.task}")
     out = out or settings.work / "results" / f"{(predictions or model_folder(settings)).stem}-{split or 'test'}"
+    refuse_overwriting([predictions, gained, settings.hits], [out / "predictions.tsv"])
     sets = _gained(data, task, model, gained, settings) if gained else _splits(data, task, split)
     rows, training = np.concatenate([own.rows for own in sets.values()]), Labels(data, task, data.rows("train"))
     notes, leaked = _notes(data, model, sets, settings)

@@ -60,12 +60,11 @@ def test_query_and_export(data, capfd):
     settings = choices(data, **FITTED).settings()
     folder, priors = ensure_pretrained(data, settings), count_priors(data, settings)
     assert all(term.startswith("GO:99000") for term in priors.terms)  # one model for each ontology
-    best = priors.probability[[0]].toarray()[0]
-    assert protfad("query", "IPR900001", "--fad", folder, "--top", 2) == 0
-    domain, term, probability, name = capfd.readouterr().out.splitlines()[1].split("\t")
-    assert (domain, name[:9]) == ("IPR900001", "synthetic")
-    assert best[priors.terms.index(term)] > 0.5
-    assert float(probability) > 0.5
+    assert protfad("query", *(f"IPR{entry}" for entry in priors.entries), "--fad", folder, "--top", 1) == 0
+    rows = [line.split("\t") for line in capfd.readouterr().out.splitlines()[1:]]
+    counted = priors.probability.toarray()[range(24), [priors.terms.index(row[1]) for row in rows]]
+    assert np.mean(counted == priors.probability.toarray().max(1)) > 0.8
+    np.testing.assert_allclose([float(row[2]) for row in rows], counted, atol=0.2)
     assert protfad("query", "IPR000001", "--fad", folder) == 2
 
     assert protfad("export", "--fad", folder, "--data", data.folder, "--out", "out") == 0

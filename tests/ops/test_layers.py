@@ -33,7 +33,7 @@ def test_norm_of_one_row_or_none_uses_and_keeps_the_running_statistics(path, cou
 
 
 def test_chunked_info_nce_equals_the_full_matrix(monkeypatch):
-    monkeypatch.setitem(infonce.CHUNK_ELEMENTS, "cpu", 100)
+    monkeypatch.setattr(infonce, "CPU_CHUNK", 100)
     queries, keys = (F.normalize(torch.randn(30, 8).double()).requires_grad_() for _ in range(2))
     temperature, mask = torch.tensor([0.07], dtype=torch.float64, requires_grad=True), torch.arange(30) % 4 > 0
     losses = infonce.info_nce(queries, keys, mask, temperature), full_info_nce(queries[mask], keys[mask], temperature)

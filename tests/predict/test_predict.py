@@ -30,6 +30,17 @@ def annotated(tmp_path_factory, proteome, models):
     return out
 
 
+@pytest.fixture
+def store(models):
+    import mlflow
+
+    mlflow.set_tracking_uri(uri := f"sqlite:///{models['ec'].parent}/mlflow.db")
+    mlflow.set_registry_uri(uri)
+    yield uri
+    mlflow.set_tracking_uri(None)
+    mlflow.set_registry_uri(None)
+
+
 def scores_of(rows, proteins):
     own = {(row["protein"], row["term"]): float(row["score"]) for row in rows}
     return {pair: score for pair, score in own.items() if pair[0] in proteins and pair[1].startswith("GO")}
@@ -46,7 +57,7 @@ def records(data, rows):
     ]
 
 
-def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome, models, monkeypatch):
+def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome, models, store):
     import mlflow
 
     model, rows = models["go-mf"], data.rows("test")
@@ -58,7 +69,6 @@ def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome,
     assert protfad("evaluate", "--data", data.folder, "--model", model, "--out", "test") == 0
     with TestClient(create_app(annotator), base_url="http://localhost") as client:
         answers = client.post("/predict", json={"proteins": bodies, "all_scores": True}).json()["proteins"]
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{model.parent}/mlflow.db")
     others = {
         "evaluate": rows_of("test/predictions.tsv"),
         "records": annotator.annotate(proteins).scores.to_pylist(),
@@ -77,13 +87,10 @@ def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome,
         assert max(abs(own.get(pair, 0.01) - expected.get(pair, 0.01)) for pair in own | expected) < 2e-4, name
 
 
-def test_a_registered_model_gives_the_same_bytes(annotated, proteome, models, monkeypatch):
+def test_a_registered_model_gives_the_same_bytes(annotated, proteome, models, store):
     import mlflow
 
-    store = f"sqlite:///{models['ec'].parent}/mlflow.db"
-    with monkeypatch.context() as patch:
-        patch.setenv("MLFLOW_TRACKING_URI", store)
-        mlflow.register_model(f"runs:/{Model.load(models['ec']).card.run_id}/model", "enzymes")
+    mlflow.register_model(f"runs:/{Model.load(models['ec']).card.run_id}/model", "enzymes")
     uris = f"runs:/{Model.load(models['go-mf']).card.run_id}/model", "models:/enzymes/1"
     assert (
         protfad("predict", *flags(proteome, *uris), "--out", "out", "--taxon", 562, "--set", f"tracking.uri={store}")
@@ -160,6 +167,12 @@ def test_unusable_proteins_keep_their_row_and_text_stays_text(models):
     )
     assert bare["description"].startswith("'=")
     assert rows_of("out/predictions.tsv") == []
+
+
+def test_an_input_is_never_overwritten(models):
+    Path("proteins.tsv").write_text(text := "Entry\tSequence\na\tMKVLW\n")
+    assert protfad("predict", "--model", models["ec"], "--proteins", "proteins.tsv", "--out", ".") == 2
+    assert Path("proteins.tsv").read_text() == text
 
 
 def test_an_interrupted_prediction_resumes(annotated, proteome, models, monkeypatch):

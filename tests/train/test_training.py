@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -17,6 +18,7 @@ from protfad_dist.train import calibrate
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.fad import FadObjective
 from protfad_dist.train.priors import conditional, count_priors
+from protfad_dist.train.stand_ins import with_stand_ins
 from protfad_dist.workflows.train import ensure_pretrained, train
 from tests.helpers import choices, featurized, inputs_of, rows_of, trained
 
@@ -183,3 +185,11 @@ def test_the_paper_preset_has_the_published_sizes():
     assert network.structure.blocks[-1].convolution.weight.shape == (24 * 1024, 1024)
     assert 95e6 < sum(parameter.numel() for parameter in network.parameters()) < 115e6
     assert (settings.pretrain.batch, settings.train.batch, settings.train.milestones) == (16384, 64, [300, 400])
+
+
+def test_an_unseen_domain_gets_the_row_of_an_ancestor_or_a_namesake():
+    names = [f"family{number} domain" for number in range(200)] + ["family7 domain, type 2", "other", "another"]
+    entries = pa.table({"entry": np.arange(1, 204, dtype=np.int32), "name": names, "parent": [0] * 201 + [5, 202]})
+    known = pa.table({"entry": entries["entry"][:200], "row": np.arange(200, dtype=np.int32)})
+    assert with_stand_ins(known, entries, "parent")[200:].to_pydict() == {"entry": [202, 203], "row": [4, 4]}
+    assert with_stand_ins(known, entries, "name")[200:].to_pydict() == {"entry": [201], "row": [7]}
