@@ -22,6 +22,7 @@ QUICK = {
     "network.width": 32,
     "pretrain.width": 16,
     "pretrain.epochs": 10,
+    "pretrain.min_steps": 0,
     "train.epochs": 2,
 }
 

@@ -33,8 +33,8 @@ def domain_pfp(task: str | None, proteins: int) -> Settings:
             text_loss=False,
             propagate=True,
             rate=3e-3,
-            epochs=60,
-            max_steps=600,
+            epochs=10,
+            min_steps=400,
             schedule="cosine",
         ),
         train=Training(min_proteins=_min_proteins(task, proteins)),
@@ -53,13 +53,14 @@ def tiny(task: str | None, proteins: int) -> Settings:
 
 
 def best(task: str | None, proteins: int) -> Settings:
+    train: dict[str, int] = {"annotations": True, "start_at_frequency": True}
     return Settings(
         pretrain=Pretraining(
             width=128,
             batch=4096,
             rate=1e-2,
-            epochs=60,
-            max_steps=600,
+            epochs=1,
+            min_steps=400,
             schedule="cosine",
             propagate=True,
             text_weight=0.1,
@@ -79,7 +80,10 @@ def best(task: str | None, proteins: int) -> Settings:
             radii=[8, 12, 16], channels=[32, 64, 128], blocks=1, kernel_channels=8, residue_width=16, dropout=0
         ),
         contrast=Contrast(loss="none"),
-        train=_short_schedule(task, proteins, epochs=10).model_copy(update={"annotations": True}),
+        # An EC number is often known from a single enzyme, and the transfers can find it again.
+        train=_short_schedule(task, proteins, epochs=10).model_copy(
+            update=train | ({"min_proteins": 1} if task == "ec" else {})
+        ),
         blend=Blend(
             sources=["network", "homology", "priors", "neighbours", "embeddings"], method="stack", stand_ins=True
         ),

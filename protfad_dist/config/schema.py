@@ -64,6 +64,7 @@ class Optimisation(Section):
     clip: PositiveFloat = 10
     batch: PositiveInt = 64  # over all ranks
     epochs: PositiveInt = 500
+    min_steps: NonNegativeInt = 0  # small data gets more epochs
     max_steps: PositiveInt | None = None
     schedule: Literal["steps", "cosine"] = "steps"
     milestones: list[PositiveInt] = []  # epochs at which the `steps` schedule divides the rate by 10
@@ -136,6 +137,7 @@ class Training(Optimisation):
     class_weights: bool = True
     min_proteins: PositiveInt = 10  # a term needs this many training proteins, unless a benchmark lists it
     annotations: bool = False  # a second set of outputs learns GO annotations of any evidence
+    start_at_frequency: bool = False  # the outputs' biases start at the terms' log-odds
     members: PositiveInt = 1  # networks from different seeds, whose scores are averaged
     drop_modality: Share = 0
     drop_domain: Share = 0

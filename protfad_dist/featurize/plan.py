@@ -34,6 +34,7 @@ class Plan:
         self.taxa = catalog.column("taxon").fill_null(taxon or 0).to_numpy()
         self.has_ready = np.zeros(len(catalog), bool)
         self.ready_width = 0
+        self.ready_sample = np.empty((0, 0), np.float32)
         self.notes: list[str] = []
         self.entries = np.empty(0, np.int32)  # all that occur
         rows, entries = catalog.listed("domains")
@@ -56,6 +57,7 @@ class Plan:
         self._ready = self._ready or Spill(self._scratch / "ready", dtype, self._bucket_of_row)
         self._ready.add(row=rows, exact=np.broadcast_to(exact, rows.shape), vector=vectors)
         self.has_ready[rows] = True
+        self.ready_sample = vectors if len(vectors) > len(self.ready_sample) else self.ready_sample
 
     def add_domains(self, source: Path, pool: Pool) -> None:
         """A row that has an md5 joins by it alone: under the same id, another sequence is another protein."""

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import torch
 
+from protfad_dist.arrays import ragged
 from protfad_dist.errors import InputError
 from protfad_dist.models.bundle import under
 from protfad_dist.predict.blend import Blender
@@ -58,3 +60,28 @@ def require_same_vectors(card: Card, given: Embedder | None, source: object) -> 
             f"{source}: has sequence vectors of {given.model or 'an unnamed model'} (width {given.width}), but the "
             f"{card.task} model was trained on those of {own.model or 'an unnamed model'} (width {own.width})"
         )
+
+
+def require_familiar_vectors(model: Model, vectors: np.ndarray) -> None:
+    """Ready vectors name no model, but those of one language model all point much the same way, and not another's."""
+    if len(vectors) and (centre := model.tensors.get("vectors.centre")) is not None:
+        found = float(torch.cosine_similarity(torch.tensor(vectors), centre[None]).median())
+        usual = float(model.tensors["vectors.least_cosine"])
+        if found < usual / 2 and usual > 0.3:
+            raise InputError(
+                f"the ready embeddings are not of the model that {model.card.task} was trained with: their cosine with "
+                f"its mean vector is {found:.2f}, where its own proteins have at least {usual:.2f}"
+            )
+
+
+def vector_signature(proteins: pa.Table, width: int) -> dict[str, torch.Tensor]:
+    """What `require_familiar_vectors` compares with."""
+    values = ragged(proteins["embedding"])[0]
+    if not (width and len(values)):
+        return {}
+    vectors = torch.tensor(values).float().view(-1, width)
+    centre = vectors.mean(0)
+    return {
+        "vectors.centre": centre,
+        "vectors.least_cosine": torch.cosine_similarity(vectors, centre[None]).quantile(0.01),
+    }

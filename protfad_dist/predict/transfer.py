@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import torch
+import torch.nn.functional as F
 from scipy import sparse
 
 from protfad_dist.arrays import owners, ragged, sorted_positions
 from protfad_dist.bio.ontology import incidence
 
 ZERO_DISTANCE_WEIGHT = 1000.0
-CHUNK_CELLS = 1 << 23
+CHUNK_CELLS = 1 << 25
 PRIOR_STRENGTH = 1.0  # proteins' worth of doubt in what a rare domain's few proteins have in common
 
 
@@ -75,25 +76,32 @@ class Neighbours:
     """Domain-PFP's predictor: the k nearest training proteins, weighted by inverse Euclidean distance."""
 
     def __init__(self, vectors: np.ndarray, labels: sparse.csr_array) -> None:
-        self.vectors, self.labels = torch.from_numpy(vectors), labels.astype(np.float32)
-        self.squares = self.vectors.square().sum(1)
+        self.vectors, self.labels = vectors, labels.astype(np.float32)
+        # With a 1 after each query, one product gives |v|² - 2 q·v, which orders the vectors as their distance does.
+        self._extended = torch.from_numpy(np.column_stack([-2 * vectors, np.einsum("ij,ij->i", vectors, vectors)]))
 
     def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows and weights, both [queries, k], nearest first."""
-        rows, weights = [], []
-        for chunk in torch.from_numpy(queries).split(max(1, CHUNK_CELLS // max(1, len(self.vectors)))):
-            # The query's own square does not change the order, so it is added only to the k that are kept.
-            partial, found = torch.addmm(self.squares, chunk, self.vectors.T, alpha=-2).topk(
-                min(k, len(self.vectors)), largest=False
-            )
-            own = chunk.square().sum(1, keepdim=True)
-            squared = partial + own
+        k, step = min(k, len(self.vectors)), max(1, CHUNK_CELLS // max(1, len(self.vectors)))
+        rows, squared = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
+        products = torch.empty(min(step, len(queries)), len(self.vectors))
+
+        def select(query: int) -> None:
+            partial, own = products[query % step].numpy(), queries[query] @ queries[query]
+            found = np.flatnonzero(partial <= np.partition(partial, k - 1)[k - 1])
+            values = partial[found] + own
             # The expansion cancels near zero, just where the weights are large: those few are computed directly.
-            query, place = (squared < 1e-3 * own).nonzero().T
-            squared[query, place] = (chunk[query] - self.vectors[found[query, place]]).square().sum(1)
-            rows.append(found)
-            weights.append(torch.where(squared > 0, squared.rsqrt(), ZERO_DISTANCE_WEIGHT))
-        return torch.cat(rows).numpy(), torch.cat(weights).numpy()
+            close = np.flatnonzero(values <= 1e-3 * own)
+            values[close] = np.square(self.vectors[found[close]] - queries[query]).sum(1)
+            order = np.argsort(values, kind="stable")[:k]
+            rows[query], squared[query] = found[order], values[order]
+
+        for start in range(0, len(queries), step):
+            chunk = F.pad(torch.from_numpy(queries[start : start + step]), (0, 1), value=1)
+            torch.mm(chunk, self._extended.T, out=products[: len(chunk)])
+            for query in range(start, start + len(chunk)):
+                select(query)
+        return rows, np.divide(1, np.sqrt(squared), out=np.full_like(squared, ZERO_DISTANCE_WEIGHT), where=squared > 0)
 
     def vote(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         bounds = np.arange(len(rows) + 1) * rows.shape[1]

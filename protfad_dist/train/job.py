@@ -19,6 +19,7 @@ from protfad_dist.models.protfad import ProtFAD, Shape
 from protfad_dist.ops.ranks import rank
 from protfad_dist.predict.model import Card, Model, layout_of
 from protfad_dist.predict.relations import Relater
+from protfad_dist.predict.scorer import vector_signature
 from protfad_dist.shards.labels import ANNOTATION, Labels
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
@@ -102,7 +103,8 @@ def train(
     }
     if "homology" in sources:  # labelled or not, so that the models of all tasks share one search
         tables["sequences"] = data.sequences(data.rows("train"))
-    draft, proteins = Model(card, tables, tensors), data.proteins(task.valid.rows)
+    proteins = data.proteins(task.valid.rows)
+    draft = Model(card, tables, tensors | vector_signature(proteins, shape.sequence_width))
     entries = data.table("entries") if settings.blend.stand_ins and shape.domain_rows else None
     return calibrate(draft, task, proteins, Relater([draft], settings)(proteins)[0], entries, settings.seed)
 

@@ -60,7 +60,7 @@ def fit(objective: Objective, settings: Optimisation, seed: int, context: Contex
     best, state = load_checkpoint(context.folder, objective, optimizer)
     engine = context.engine(objective, optimizer, settings.clip, dtype)
     per_epoch = math.ceil(objective.items / settings.batch)
-    total = min(settings.epochs * per_epoch, settings.max_steps or 2**62)
+    total = min(max(settings.epochs * per_epoch, settings.min_steps), settings.max_steps or 2**62)
     if state.step:
         say(f"{label}: resuming at step {state.step:,} of {total:,}")
     saved = time.monotonic()

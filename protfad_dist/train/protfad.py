@@ -54,6 +54,14 @@ class ProtFadObjective(Objective):
         self.items, self.known, self.device = len(task.train.rows), task.known(task.train), default_device()
         contrasts = settings.contrast.loss != "none" and "domains" in network.projectors and len(network.projectors) > 1
         self.contrast = DomainContrast(settings.network.width, settings.contrast) if contrasts else None
+        if settings.train.start_at_frequency:
+            counts = [
+                (own.sum(0) + 0.5) / (np.count_nonzero(own.sum(1)) + 1)
+                for own in (task.targets, task.annotations)
+                if own is not None
+            ]
+            start = torch.tensor(np.concatenate(counts)).logit()
+            network.output.bias.data[: len(start)] = start
         weights = self.known.sum() / np.maximum(task.targets.sum(0), 1)
         weights = weights if settings.train.class_weights else np.ones_like(weights)
         self.register_buffer("class_weights", torch.tensor(weights, dtype=torch.float32), persistent=False)

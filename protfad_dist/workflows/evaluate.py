@@ -94,27 +94,38 @@ def evaluate(
         "splits": results,
     }
     metrics["headline"] = {name: headline(metrics, own["methods"]["model"])["value"] for name, own in results.items()}
-    with exclusive(out):
-        row, column, score = ranked_pairs(subject.scores, subject.scores >= np.float32(FLOOR))
-        ids, terms = data.ids(rows).combine_chunks(), pa.array(subject.terms, pa.string())
-        columns = {
-            "protein": pa.DictionaryArray.from_arrays(row, ids),
-            "term": pa.DictionaryArray.from_arrays(column, terms),
-        }
-        save_tsv(out / "predictions.tsv", pa.table(columns | {"score": score}))
-        write_json(out / "metrics.json", metrics)
-        figures = write_report(out, metrics, model.card if model else None)
-    params = {"data": data.folder, "data_digest": data.manifest.digest, "subject": metrics["subject"]}
-    tags = {"job": "evaluate", "task": task, "leaked": leaked}
-    parent = model.card.run_id if model else None
-    with track(settings.tracking, f"evaluate {task} {', '.join(sets)}", params, tags, parent=parent) as run:
-        run.log(flat_metrics(metrics))
-        run.attach(out / "metrics.json", out / "report.html", *figures)
+    _write(out, metrics, data.ids(rows), subject, model, settings)
     show_table(*summary_table(metrics))
     for note in notes:
         say(note)
     say(f"Wrote {out}")
     return metrics
+
+
+def _write(
+    out: Path,
+    metrics: dict[str, Any],
+    ids: pa.ChunkedArray,
+    subject: Prediction,
+    model: Model | None,
+    settings: Settings,
+) -> None:
+    row, column, score = ranked_pairs(subject.scores, subject.scores >= np.float32(FLOOR))
+    columns = {
+        "protein": pa.DictionaryArray.from_arrays(row, ids.combine_chunks()),
+        "term": pa.DictionaryArray.from_arrays(column, pa.array(subject.terms, pa.string())),
+        "score": score,
+    }
+    with exclusive(out):
+        save_tsv(out / "predictions.tsv", pa.table(columns))
+        write_json(out / "metrics.json", metrics)
+        figures = write_report(out, metrics, model.card if model else None)
+    params = {"data": settings.data, **{key: metrics[key] for key in ("data_digest", "subject")}}
+    tags = {"job": "evaluate", **{key: metrics[key] for key in ("task", "leaked")}}
+    name = f"evaluate {metrics['task']} {', '.join(metrics['splits'])}"
+    with track(settings.tracking, name, params, tags, parent=model.card.run_id if model else None) as run:
+        run.log(flat_metrics(metrics))
+        run.attach(out / "metrics.json", out / "report.html", *figures)
 
 
 def _splits(data: Data, task: str, split: str | None) -> dict[str, Labels]:

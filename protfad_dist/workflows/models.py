@@ -9,7 +9,7 @@ from protfad_dist.featurize.intake import sequence_model
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.units import SequenceModel
 from protfad_dist.predict.model import Model
-from protfad_dist.predict.scorer import require_same_vectors
+from protfad_dist.predict.scorer import require_familiar_vectors, require_same_vectors
 from protfad_dist.runtime.registry import local_folder
 from protfad_dist.shards.manifest import Embedder
 
@@ -49,9 +49,11 @@ def sequence_model_for(models: Sequence[Model], plan: Plan, esm: str | None) -> 
             "--esm, or go without the sequence with --esm none"
         )
     chosen = sequence_model(plan, name)
-    given = Embedder(model=None, weights=chosen.weights if chosen else None, width=plan.ready_width or own.width)
+    weights = chosen.weights if chosen else None
     for model in models:
-        require_same_vectors(
-            model.card, given.model_copy(update={"model": name if given.weights and own.weights else None}), "the input"
+        given = Embedder(
+            model=name if weights and own.weights else None, weights=weights, width=plan.ready_width or own.width
         )
+        require_same_vectors(model.card, given, "the input")
+        require_familiar_vectors(model, plan.ready_sample)
     return chosen

@@ -190,6 +190,8 @@ def test_an_interrupted_prediction_resumes(annotated, proteome, models, monkeypa
 def test_vectors_of_another_model_are_refused(models):
     with pytest.raises(InputError, match="width 3"):
         Annotator(models["go-mf"]).annotate([Protein("a", "MKVLW", embedding=[1, 2, 3])])
+    with pytest.raises(InputError, match="cosine with its mean vector"):
+        Annotator(models["go-mf"]).annotate([Protein("a", "MKVLW", embedding=[1] * 32)])
     with pytest.raises(InputError, match="was trained on those of"):
         Annotator(models["go-mf"], esm="facebook/esm2_t6_8M_UR50D").annotate({"a": "MKVLW"})
 
