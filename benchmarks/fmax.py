@@ -61,7 +61,9 @@ def ours(folder):
         passed = np.zeros((len(hierarchy), len(ids)), np.uint8)
         passed[hierarchy.columns(terms)] = levels(scores, "cafa").T
         passed, truth = hierarchy.propagate(passed.T), propagated(labels, ids, hierarchy)
-        ia = csv.read_csv(folder / "ia.tsv", csv.ReadOptions(column_names=["term", "weight"]), csv.ParseOptions("\t"))
+        ia = csv.read_csv(
+            folder / "ia.tsv", csv.ReadOptions(column_names=["term", "weight"]), csv.ParseOptions(delimiter="\t")
+        )
         weighted = curves(passed, truth, "cafa", ia["weight"].to_numpy()[positions(hierarchy.terms, ia["term"])])
         return curves(passed, truth, "cafa").fmax() + weighted.fmax() + weighted.smin()
 

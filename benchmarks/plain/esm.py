@@ -2,13 +2,15 @@
 
 import esm
 import torch
-from transformers import AutoTokenizer, EsmModel
+from transformers import AutoTokenizer, EsmModel, logging
 
 from protfad_dist.featurize.checkpoints import locate
 
 
 class TransformersEsm:
     def __init__(self, name, device="cpu", dtype=torch.float32):
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         self.tokenizer = AutoTokenizer.from_pretrained(locate(name))
         self.model = EsmModel.from_pretrained(locate(name), add_pooling_layer=False, attn_implementation="sdpa")
         self.model.to(device, dtype).eval()

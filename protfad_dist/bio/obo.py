@@ -63,7 +63,8 @@ def read_obo(path: Path) -> pa.Table:
 
 def _words(values: list[str]) -> list[str]:
     """The first word of each value; comments and modifiers follow it."""
-    return list(dict.fromkeys(value.split()[0] for value in values))
+    words = [value.split(None, 1)[0] for value in values]
+    return words if len(words) < 2 else list(dict.fromkeys(words))
 
 
 def _stanzas(path: Path) -> Iterator[tuple[int, str, Stanza]]:

@@ -190,7 +190,7 @@ class Settings(Section):
     machine: Machine = Machine()
     tracking: Tracking = Tracking()
 
-    def recipe(self) -> dict[str, Any]:
-        """The settings that decide a trained model."""
+    def recipe(self, changes_only: bool = False) -> dict[str, Any]:
+        """The settings that decide a trained model. Their changes alone name a run, also after new ones are added."""
         names = {"task", "preset", "seed", "leak_held_out", "pretrain", "network", "structure", "contrast", "train"}
-        return self.model_dump(mode="json", include={*names, "blend"})
+        return self.model_dump(mode="json", include={*names, "blend"}, exclude_defaults=changes_only)

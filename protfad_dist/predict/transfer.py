@@ -28,9 +28,10 @@ class Evidence(NamedTuple):
 
 def weighted_share(weights: sparse.csr_array, labels: sparse.csr_array) -> np.ndarray:
     """The share of each row's weight [proteins, reference] that lies on proteins with each term."""
-    totals = weights.sum(1)
-    shares = sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ weights
-    return np.asarray((shares.astype(np.float32) @ labels).toarray())
+    totals = weights.sum(1)[:, None]
+    return np.asarray(
+        (weights.astype(np.float32, copy=False) @ labels).toarray() / np.where(totals > 0, totals, 1), np.float32
+    )
 
 
 def partner_weights(
@@ -84,24 +85,31 @@ class Neighbours:
         """Rows and weights, both [queries, k], nearest first."""
         k, step = min(k, len(self.vectors)), max(1, CHUNK_CELLS // max(1, len(self.vectors)))
         rows, squared = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
-        products = torch.empty(min(step, len(queries)), len(self.vectors))
-
-        def select(query: int) -> None:
-            partial, own = products[query % step].numpy(), queries[query] @ queries[query]
-            found = np.flatnonzero(partial <= np.partition(partial, k - 1)[k - 1])
-            values = partial[found] + own
-            # The expansion cancels near zero, just where the weights are large: those few are computed directly.
-            close = np.flatnonzero(values <= 1e-3 * own)
-            values[close] = np.square(self.vectors[found[close]] - queries[query]).sum(1)
-            order = np.argsort(values, kind="stable")[:k]
-            rows[query], squared[query] = found[order], values[order]
+        products, group = (
+            torch.empty(min(step, len(queries)), len(self.vectors)),
+            max(1, len(self.vectors) // (4 * k + 512)),
+        )
 
         for start in range(0, len(queries), step):
             chunk = F.pad(torch.from_numpy(queries[start : start + step]), (0, 1), value=1)
-            torch.mm(chunk, self._extended.T, out=products[: len(chunk)])
-            for query in range(start, start + len(chunk)):
-                select(query)
+            partial = torch.mm(chunk, self._extended.T, out=products[: len(chunk)])
+            # The k-th least of the minima of groups lets through the k nearest and only a few more.
+            minima = partial[:, : partial.shape[1] // group * group].unflatten(1, (group, -1)).amin(1)
+            bounds = np.partition(minima.numpy(), k - 1)[:, k - 1]
+            for query, (own, bound) in enumerate(zip(partial.numpy(), bounds, strict=True), start):
+                found = np.flatnonzero(own <= bound)
+                rows[query], squared[query] = self._closest(queries[query], found, own[found], k)
         return rows, np.divide(1, np.sqrt(squared), out=np.full_like(squared, ZERO_DISTANCE_WEIGHT), where=squared > 0)
+
+    def _closest(
+        self, query: np.ndarray, found: np.ndarray, partial: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        squared = partial + (square := query @ query)
+        # The expansion cancels near zero, just where the weights are large: those few are computed directly.
+        close = np.flatnonzero(squared <= 1e-3 * square)
+        squared[close] = np.square(self.vectors[found[close]] - query).sum(1)
+        order = np.argsort(squared, kind="stable")[:k]
+        return found[order], squared[order]
 
     def vote(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         bounds = np.arange(len(rows) + 1) * rows.shape[1]

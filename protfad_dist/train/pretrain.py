@@ -20,7 +20,7 @@ def can_pretrain(priors: Priors, settings: Settings) -> bool:
 
 
 def pretraining_identity(priors: Priors, settings: Settings) -> str:
-    return digest(priors.digest, settings.pretrain.model_dump(mode="json"), settings.seed)
+    return digest(priors.digest, settings.pretrain.model_dump(mode="json", exclude_defaults=True), settings.seed)
 
 
 def pretrain(data: Data, priors: Priors, settings: Settings, context: Context) -> Pretrained:

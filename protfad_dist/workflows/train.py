@@ -79,7 +79,7 @@ def train(
     task = Task(data, name, settings.train.min_proteins, settings.train.annotations)
     outside = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
     outside += [Pretrained.load(settings.fad).record.identity] if settings.fad else []
-    home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(), outside))
+    home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
     with home.claim(overwrite) as finished:
         if finished:
             say(f"{folder} already holds this model")

@@ -42,7 +42,14 @@ def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype):
     """Ours runs in half precision; float16 also scales the loss, as on a V100."""
     data = featurized("data", Inputs(benchmark=benchmarks / "ec", domains=benchmarks / "ec/domains.tsv", esm="none"))
     quiet = {f"{name}dropout": 0 for name in ("network.", "network.attention_", "structure.")}
-    quiet |= {"task": "ec", "train.batch": 8, "train.drop_modality": 0, "train.optimizer": "sgd", "train.rate": 3, "train.weight_decay": 0}
+    quiet |= {
+        "task": "ec",
+        "train.batch": 8,
+        "train.drop_modality": 0,
+        "train.optimizer": "sgd",
+        "train.rate": 3,
+        "train.weight_decay": 0,
+    }
     ours, plain = objective_for(data, **quiet), objective_for(data, **quiet)
     plain.network.structure = EdgewiseEncoder(plain.settings.structure)
     plain.load_state_dict(ours.state_dict())
