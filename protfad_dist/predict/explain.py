@@ -23,7 +23,8 @@ def contributions(
     """`call` (a place in `rows` and `columns`, sorted by row), `entry` and `gain`.
 
     The gain is the mean of what the entry adds last (all domains, against all but it) and first (it alone, against
-    none). Overlapping entries stand in for each other, so the former alone would credit none of them.
+    none, both without homologues and partners). Overlapping entries and close homologues stand in for each other, so
+    the former alone would credit none of them.
     """
     numbers, counts = ragged(proteins["entries"])
     known = np.isin(numbers, scorer.model.tables["domains"]["entry"]) & np.isin(owners(counts), rows)
@@ -40,7 +41,7 @@ def contributions(
     calls = np.bincount(rows, minlength=len(proteins))
     variant = owners(calls[parent])
     call = offsets(calls)[parent[variant]] + ranks_within(calls[parent])
-    values = _score(scorer, proteins, scored, table, parent, variant, columns[call])
+    values = _score(scorer, proteins, scored, table, parent, variant, columns[call], related=number > sizes[parent])
 
     first = offsets(calls[parent])  # of each variant's values
     alone = np.flatnonzero((number[variant] > 0) & (number[variant] <= sizes[parent[variant]]))
@@ -75,8 +76,9 @@ def _score(
     parent: np.ndarray,
     variant: np.ndarray,
     columns: np.ndarray,
+    related: np.ndarray,
 ) -> np.ndarray:
-    """The score of each pair of variant and term. What does not depend on domains is taken from the parent."""
+    """The score of each pair of variant and term. Only `related` variants keep their homologues and partners."""
     model, sources = scorer.model, scorer.sources
     encodings = [_encode(network, model.layout, proteins) for network in model.networks] if len(variants) else []
     modalities, values = sources.modalities(proteins), np.zeros(len(variant), np.float32)
@@ -90,7 +92,9 @@ def _score(
         pairs = slice(*variant.searchsorted([start, start + VARIANTS_PER_PASS]))
         evidence = {name: own.at(parent[variant[pairs]], columns[pairs]) for name, own in scored.evidence.items()}
         evidence |= {name: own.at(variant[pairs] - start, columns[pairs]) for name, own in changed.items()}
-        values[pairs] = scorer.blender.pair_scores(evidence, columns[pairs])
+        unrelated = {name: own for name, own in evidence.items() if name not in ("homology", "interactions")}
+        scores = [scorer.blender.pair_scores(own, columns[pairs]) for own in (evidence, unrelated)]
+        values[pairs] = np.where(related[variant[pairs]], scores[0], scores[1])
     return values
 
 

@@ -119,7 +119,7 @@ def test_non_enzymes_get_no_ec_call(annotated):
     assert not refused & {row["protein"] for row in rows_of(annotated / "predictions.tsv") if row["task"] == "ec"}
 
 
-def test_a_domains_gain_is_what_rescoring_gives(data, models):
+def test_a_domains_gain_is_what_rescoring_gives(data, models, monkeypatch):
     annotator = Annotator(models["go-mf"])
     candidates = [own for own in records(data, data.rows("test")) if len(own.domains) == 3]
     call = next(row for row in annotator.annotate(candidates).predictions.to_pylist() if row["domains"])
@@ -127,8 +127,12 @@ def test_a_domains_gain_is_what_rescoring_gives(data, models):
     entry, start, end, gain = re.match(r"(\w+) (\d+)-(\d+) \(\+(.*?)\)", call["domains"]).groups()
     domain = Domain(entry, int(start), int(end))
     cases = {"all": protein.domains, "rest": set(protein.domains) - {domain}, "alone": [domain], "none": []}
-    result = annotator.annotate([Protein(name, protein.sequence, list(own)) for name, own in cases.items()])
-    score = {name: scores_of(result.scores.to_pylist(), cases).get((name, call["term"]), 0) for name in cases}
+    score = {}
+    for name, own in cases.items():
+        if name == "alone":  # it and the next go without homologues
+            monkeypatch.setattr(relations, "has_diamond", lambda: False)
+        result = annotator.annotate([Protein(name, protein.sequence, list(own))])
+        score[name] = scores_of(result.scores.to_pylist(), cases).get((name, call["term"]), 0)
     assert domain in protein.domains
     assert float(gain) == pytest.approx((score["all"] - score["rest"] + score["alone"] - score["none"]) / 2, abs=0.02)
 
