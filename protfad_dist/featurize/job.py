@@ -96,8 +96,6 @@ def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
     if benchmark:
         tables["identity"] = benchmark.identity
         tables["missing"] = pa.table({"protein": pa.array(benchmark.missing, pa.string())})
-        if benchmark.missing:
-            notes.append(f"{len(benchmark.missing):,} proteins that the benchmark lists have no record: it is a subset")
 
     esm = None if inputs.esm == "none" else inputs.esm or (None if inputs.embeddings else DEFAULT_ESM)
     esm = str(Path(esm).resolve()) if esm and Path(esm).exists() else esm
@@ -109,8 +107,6 @@ def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
     tables["index"] = index = built.index.append_column("split", splits)
 
     counts = _counts(index) | {"missing": len(benchmark.missing) if benchmark else 0}
-    if counts["held_out_copies"]:
-        notes.append(f"{counts['held_out_copies']:,} validation or test proteins have a training protein's sequence")
     manifest = Manifest(
         release=version("protfad-dist"),
         inputs_digest=wanted,

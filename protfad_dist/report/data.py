@@ -33,4 +33,6 @@ def summary(data: Data) -> str:
         )
         for task, proteins, terms in zip(*counts.to_pydict().values(), strict=True):
             facts[f"labels: {task}"] = f"{proteins:,} proteins, {terms:,} terms"
-    return "\n".join([*(f"{name:<20}{value}" for name, value in facts.items() if value), *manifest.notes])
+    return "\n".join(
+        [*(f"{name:<20}{value}" for name, value in facts.items() if value), *manifest.notes, *manifest.caveats]
+    )

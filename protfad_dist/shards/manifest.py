@@ -50,6 +50,16 @@ class Manifest(BaseModel):
         return self.benchmark is not None and not self.counts["missing"]
 
     @property
+    def caveats(self) -> list[str]:
+        """What every result on this data must say."""
+        texts = {
+            "held_out_copies": "validation or test proteins have a training protein's sequence",
+            "missing": "proteins that the benchmark lists have no record: scores compare with nothing published",
+            "rejected": "input records have no usable sequence, and are neither trained on nor scored",
+        }
+        return [f"{self.counts[name]:,} {text}" for name, text in texts.items() if self.counts[name]]
+
+    @property
     def files(self) -> list[StoredFile]:
         return [*self.shards, *(self.tables[name] for name in sorted(self.tables))]
 

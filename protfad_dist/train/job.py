@@ -42,7 +42,7 @@ def train(
     data: Data, task: Task, pretrained: Pretrained | None, settings: Settings, identity: str, context: Context
 ) -> Model | None:
     """The model, on the first rank."""
-    notes: list[str] = []
+    notes = data.manifest.caveats
     leaked = check_leakage(pretrained, data, settings) if pretrained else False
     domains = domain_vocabulary(data, task, pretrained, settings)
     shape = _shape(data, task, domains, pretrained, settings, notes)

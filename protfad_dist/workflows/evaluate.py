@@ -168,13 +168,4 @@ def _notes(data: Data, model: Model | None, sets: dict[str, Labels], settings: S
         if name != GAINED and model:
             overlaps, own = check_overlap(model, data, labels.rows, name, settings.leak_held_out)
             notes, leaked = notes + own, leaked or overlaps
-    counts = data.manifest.counts
-    if not model and counts["held_out_copies"]:
-        notes.append(f"{counts['held_out_copies']:,} validation or test proteins have a training protein's sequence")
-    if counts["missing"]:
-        notes.append(
-            f"{counts['missing']:,} listed proteins have no record: these scores compare with nothing published"
-        )
-    if counts["rejected"]:
-        notes.append(f"{counts['rejected']:,} input records have no usable sequence, and are in no split's scores")
-    return notes, leaked or bool(model and model.card.leaked)
+    return notes + data.manifest.caveats, leaked or bool(model and model.card.leaked)

@@ -16,7 +16,7 @@ def featurize(settings: Settings) -> Manifest:
     with RayPool(settings.machine) as pool:
         manifest, built = job.featurize(folder, settings.inputs, pool)
     seconds = time.monotonic() - started
-    for note in manifest.notes:
+    for note in manifest.notes + manifest.caveats:
         say(note)
     say(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in manifest.counts.items() if count))
     if built is None:

@@ -59,11 +59,15 @@ def study(
             )
             save_tsv(out / "study.tsv", study_rows(results))
             write_sections(
-                out / "report.html", "Study", str(settings.data), [], [Section("Results", text, table, figures)]
+                out / "report.html",
+                "Study",
+                str(settings.data),
+                manifest.caveats,
+                [Section("Results", text, table, figures)],
             )
             run.attach(out / "study.tsv", out / "report.html", *figures)
     show_table(*table)
-    say(f"{text}\nWrote {out}/study.tsv and report.html")
+    say("\n".join([text, *manifest.caveats, f"Wrote {out}/study.tsv and report.html"]))
 
 
 def _run_cell(

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from protfad_dist.config.schema import Inputs
@@ -105,6 +106,39 @@ def test_benchmarks_keep_their_splits_and_vocabularies(benchmarks, name, task, t
     if name == "ec":
         assert metrics["protocol"] == "benchmark"
         assert metrics["splits"]["test"]["methods"]["model"]["by"]["identity"]["<95%"]["proteins"] == 56
+
+
+@pytest.mark.parametrize("with_ontology", [False, True])
+def test_the_go_benchmark_layout_is_judged_on_its_labels_as_they_stand(data, proteome, with_ontology):
+    Path("go/coordinates").mkdir(parents=True)
+    for split in data.splits:
+        proteins = data.proteins(data.rows(split)).to_pylist()
+        Path(f"go/{split}.fasta").write_text("".join(f">{own['protein']}\n{own['sequence']}\n" for own in proteins))
+        for own in (own for own in proteins if own["coords"]):
+            np.save(f"go/coordinates/{own['protein']}.npy", np.reshape(own["coords"], (-1, 3)))
+    labels, lines = {tuple(row.values()) for row in rows_of(proteome / "labels.tsv")}, []
+    aspects = [[f"GO:9900{aspect}{number:02d}" for number in range(4, 13)] for aspect in range(3)]
+    for name, terms in zip(("molecular_function", "biological_process", "cellular_component"), aspects, strict=True):
+        lines += [f"### GO-terms ({name})", "\t".join(terms), f"### GO-names ({name})", "\t".join(terms)]
+    lines.append(
+        "### PDB-chain\tGO-terms (molecular_function)\tGO-terms (biological_process)\tGO-terms (cellular_component)"
+    )
+    for name in data.index["protein"].to_pylist():
+        lines.append("\t".join([name, *(",".join(t for t in terms if (name, t) in labels) for terms in aspects)]))
+    Path("go/nrPDB-GO_2019.06.18_annot.tsv").write_text("\n".join(lines) + "\n")
+    bins = "".join(f"{name},0,0,1,1,1\n" for name in data.ids(data.rows("test")).to_pylist())
+    Path("go/nrPDB-GO_2019.06.18_test.csv").write_text("PDB-chain,<30%,<40%,<50%,<70%,<95%\n" + bins)
+
+    ontology = proteome / "go.obo" if with_ontology else None
+    own = featurized(
+        "data", Inputs(benchmark="go", domains=proteome / "interproscan.tsv", ontology=ontology, esm="none")
+    )
+    model = trained(own, "model", task="go-cc", preset="best", **{"train.epochs": 8})
+    methods = judged(own, model, "go-cc")["splits"]["test"]["methods"]
+    assert own.manifest.is_whole_benchmark
+    assert set(methods["model"]["fmax"]) == ({"benchmark", "expanded", "cafa"} if with_ontology else {"benchmark"})
+    assert methods["model"]["fmax"]["benchmark"]["proteins"] == 40
+    assert methods["model"]["fmax"]["benchmark"]["value"] > methods["naive"]["fmax"]["benchmark"]["value"] + 0.15
 
 
 def test_a_study_nests_its_runs_resumes_and_marks_leakage(data, capsys):
