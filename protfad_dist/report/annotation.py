@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+from jinja2.utils import htmlsafe_json_dumps
 
 from protfad_dist.predict.annotation import Annotation
 from protfad_dist.predict.model import Model
@@ -13,6 +13,7 @@ from protfad_dist.report.card import LEAKED
 from protfad_dist.report.page import write_page
 
 MOST_PROTEINS = 50_000  # listed; the summary counts all
+FACTS = ("protein", "description", "length", "status", "modalities", "reason", "notes")
 TASK_TITLES = {
     "go-mf": "Molecular function",
     "go-bp": "Biological process",
@@ -30,7 +31,7 @@ class AnnotationPage:
         self._calls: Counter[tuple[str, str, str]] = Counter()
         self._terms: dict[tuple[str, str, str], int] = {}
         self._entries: set[int] = set()
-        self._proteins: list[list[Any]] = []
+        self._proteins: list[str] = []  # as JSON, which is far smaller than the objects
 
     def add(self, piece: Annotation) -> None:
         calls = piece.predictions.to_pydict()
@@ -44,19 +45,12 @@ class AnnotationPage:
         for protein, matches in zip(piece.proteins[:room].to_pylist(), piece.matches[:room].to_pylist(), strict=True):
             own = [next(rows) for _ in range(protein["calls"])]
             self._entries.update(matches["entries"])
-            self._proteins.append(
-                [
-                    *(
-                        protein[name]
-                        for name in ("protein", "description", "length", "status", "modalities", "reason", "notes")
-                    ),
-                    list(zip(*matches.values(), strict=True)),
-                    [
-                        [self._terms.setdefault(term, len(self._terms)), round(score, 2), *rest]
-                        for term, score, *rest in own
-                    ],
-                ]
-            )
+            facts = [protein[name] for name in FACTS]
+            numbered = [
+                [self._terms.setdefault(term, len(self._terms)), round(score, 2), *rest] for term, score, *rest in own
+            ]
+            row = [*facts, list(zip(*matches.values(), strict=True)), numbered]
+            self._proteins.append(htmlsafe_json_dumps(row, separators=(",", ":")))
 
     def save(self, path: Path) -> None:
         domains = pa.concat_tables(model.tables["entries"] for model in self.models).to_pydict()
@@ -76,7 +70,7 @@ class AnnotationPage:
             }
             for model in self.models
         ]
-        data = {"proteins": self._proteins, "terms": list(self._terms), "entries": names}
+        data = {"terms": list(self._terms), "entries": names}
         total = self.statuses.total()
         notes = self.notes + [f"This page lists the first {MOST_PROTEINS:,} proteins; the tables hold all."] * (
             total > MOST_PROTEINS
@@ -91,4 +85,5 @@ class AnnotationPage:
             tasks=tasks,
             notes=notes,
             data=data,
+            proteins=self._proteins,
         )

@@ -5,11 +5,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from protfad_dist.files import write_text
+from protfad_dist.files import atomic
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     loader = PackageLoader("protfad_dist.report")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    write_text(path, environment.get_template(template).render(values))
+    with atomic(path) as temporary:
+        environment.get_template(template).stream(values).dump(str(temporary), encoding="utf-8")

@@ -68,5 +68,6 @@ def dimension_figure(path: Path, results: list[Result]) -> list[Path]:
                     axes.errorbar(*points, fmt="o-", capsize=3, label=label)
             metric = "accuracy" if column[0] in ("fold", "reaction") else "Fmax"
             axes.set(xlabel="embedding dimension", ylabel=metric, title=", ".join(column), xticks=widths)
+            axes.set_ylim(np.clip(axes.get_ylim(), 0, 1))  # an interval from few seeds can reach beyond
             axes.legend()
     return [path]

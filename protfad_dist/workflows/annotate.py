@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from protfad_dist.config.schema import Settings
 from protfad_dist.console import progress, say
 from protfad_dist.featurize.intake import make_plan
 from protfad_dist.featurize.shards import Built, build_shards
-from protfad_dist.featurize.worker import LocalPool, Pool
+from protfad_dist.featurize.worker import LocalPool
 from protfad_dist.files import atomic, checksum, digest, exclusive, read_verified, refuse_overwriting
 from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
 from protfad_dist.predict.model import Model
@@ -50,28 +50,28 @@ def predict(
         say(note)
     folder, all_scores = out / UNFINISHED, any(FORMATS[name].needs_all_scores for name in formats)
     with exclusive(out):
-        with ExitStack() as stack:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="protfad-")))
-            pool: Pool = (
-                stack.enter_context(RayPool(settings.machine))
-                if in_cluster()
-                else LocalPool(settings.machine.precision)
-            )
-            plan = make_plan(settings.inputs, scratch, pool)
-            if not len(plan.entries) and any(model.card.shape.domain_rows for model in models):
-                plan.notes.append("No protein has domains. With InterProScan's output as --domains, calls are better.")
-            for note in plan.notes:
-                say(note)
-            built = build_shards(folder, plan, sequence_model_for(models, plan, settings.inputs.esm), pool)
-        for model in models if built.width else ():
-            require_same_vectors(model.card, Embedder(model=None, weights=None, width=built.width), "the input")
+        built, input_notes = _featurize(models, settings, folder)
         given = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
         key = digest([model.card.identity for model in models], notes, given, threshold, all_scores)
         parts = list(_score(models, settings, folder, built, key, threshold, all_scores))
-        counts = _write(models, _in_order(models, built.index, parts), out, formats, framing, notes + plan.notes)
+        counts = _write(models, _in_order(models, built.index, parts), out, formats, framing, notes + input_notes)
         shutil.rmtree(folder)
     say(f"{len(built.index):,} proteins: {', '.join(f'{count:,} {status}' for status, count in counts.most_common())}")
     say(f"Wrote {out}/predictions.tsv, proteins.tsv and report.html")
+
+
+def _featurize(models: list[Model], settings: Settings, folder: Path) -> tuple[Built, list[str]]:
+    pools = RayPool(settings.machine) if in_cluster() else nullcontext(LocalPool(settings.machine.precision))
+    with tempfile.TemporaryDirectory(prefix="protfad-") as scratch, pools as pool:
+        plan = make_plan(settings.inputs, Path(scratch), pool)
+        if not len(plan.entries) and any(model.card.shape.domain_rows for model in models):
+            plan.notes.append("No protein has domains. With InterProScan's output as --domains, calls are better.")
+        for note in plan.notes:
+            say(note)
+        built = build_shards(folder, plan, sequence_model_for(models, plan, settings.inputs.esm), pool)
+    for model in models if built.width else ():
+        require_same_vectors(model.card, Embedder(model=None, weights=None, width=built.width), "the input")
+    return built, plan.notes
 
 
 def _score(

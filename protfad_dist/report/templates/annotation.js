@@ -2,7 +2,8 @@
 // Only one page of proteins is ever in the document. Users' text is added as text nodes, never as markup.
 const PAGE = 25;
 const byId = (id) => document.getElementById(id);
-const { proteins, terms, entries } = JSON.parse(byId("data").textContent);
+const proteins = JSON.parse(byId("proteins").textContent);
+const { terms, entries } = JSON.parse(byId("data").textContent);
 const accession = (entry) => "IPR" + String(entry).padStart(6, "0");
 const entryLabel = (entry) => `${entries[entry] || ""} ${accession(entry)}`.trim();
 let shown = proteins, first = 0, haystacks;
