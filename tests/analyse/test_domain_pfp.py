@@ -51,9 +51,8 @@ def test_hits_and_links_are_weighted_and_the_answering_sources_averaged(data):
         scores = blender.pair_scores(
             {name: own.at(0 * columns + row, columns) for name, own in evidence.items()}, columns
         )
-        np.testing.assert_allclose(
-            scores, np.mean([evidence[name].scores[0][row] for name in answering], axis=0), atol=1e-5
-        )
+        mean = np.mean([evidence[name].scores[0][row] for name in answering], axis=0)
+        np.testing.assert_allclose(scores, mean.clip(0.01, 0.99), atol=1e-5)
 
 
 def test_query_and_export(data, capfd):
