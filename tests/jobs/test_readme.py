@@ -10,6 +10,9 @@ import pytest
 
 from tests.helpers import ROOT, free_port, listens, rows_of, run, started, wait_until
 
+PREDICT = """--model work/demo/go-mf --proteins work/demo/inputs/proteins.faa --domains work/demo/inputs/interproscan.tsv
+    --structures work/demo/inputs/structures --out on-ray"""
+
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
@@ -44,12 +47,15 @@ def test_ray_job_submit(clone):
         with started("services/data/start", *flags, "--object-store-memory=200000000", **options) as head:
             wait_until(lambda: listens(ports[2]) and os.path.exists(f"{short}/ray/ray_current_cluster"))  # noqa: PTH110
             log = run("ray", "job", "submit", "jobs/featurize.py", **options)
+            predicted = run("ray", "job", "submit", "--", "python", "jobs/predict.py", *PREDICT.split(), **options)
             addresses = {
                 c.laddr.ip for p in head.children(recursive=True) for c in p.net_connections() if c.status == "LISTEN"
             }
             assert httpx.get(f"http://127.0.0.1:{ports[1]}/api/jobs/").status_code == 401
     assert "actors on the cluster" in log
     assert "ESM-2 ran on 0 residues" in log
+    assert "actors on the cluster" in predicted
+    assert rows_of(clone / "on-ray/proteins.tsv") == rows_of(clone / "work/demo/annotated/proteins.tsv")
     assert json.loads(manifest.read_text())["shards"] == before["shards"]
     assert {address.removeprefix("::ffff:") for address in addresses} <= {"127.0.0.1", "::1"}
 
