@@ -10,8 +10,8 @@ import pytest
 
 from tests.helpers import ROOT, free_port, listens, rows_of, run, started, wait_until
 
-PREDICT = """--model work/demo/go-mf --proteins work/demo/inputs/proteins.faa --domains work/demo/inputs/interproscan.tsv
-    --structures work/demo/inputs/structures --out on-ray"""
+PREDICT = """--model work/demo/go-mf --proteins work/demo/inputs/proteins.faa
+    --domains work/demo/inputs/interproscan.tsv --structures work/demo/inputs/structures --out on-ray"""
 
 
 @pytest.fixture(scope="module")
