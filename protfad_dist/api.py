@@ -20,11 +20,10 @@ from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.worker import LocalPool
 from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
 from protfad_dist.predict.relations import Relater, missing_sources
-from protfad_dist.predict.scorer import Scorer, require_same_vectors
+from protfad_dist.predict.scorer import Scorer
 from protfad_dist.runtime.environment import silence_telemetry
-from protfad_dist.shards.manifest import Embedder
 from protfad_dist.shards.samples import to_table
-from protfad_dist.workflows.models import embedder_of, load_models, sequence_model_for
+from protfad_dist.workflows.models import embedder_of, load_models, require_width, sequence_model_for
 
 __all__ = ["Annotation", "Annotator", "Domain", "InputError", "Protein"]
 
@@ -99,8 +98,7 @@ class Annotator:
             for place, note in notes.items():
                 plan.catalog.note(own[place], note)
             for width in {len(arrays["embedding"]) for _, _, arrays in samples if "embedding" in arrays}:
-                for model in self.models:
-                    require_same_vectors(model.card, Embedder(model=None, weights=None, width=width), "the input")
+                require_width(self.models, width)
             tables.append(to_table(samples))
             rows.append(own)
         relations = self._relater(pa.concat_tables(tables))

@@ -10,13 +10,13 @@ from protfad_dist.analyse.vectors import protein_vectors
 from protfad_dist.arrays import ragged
 from protfad_dist.bio.ontology import Hierarchy
 from protfad_dist.errors import InputError
+from protfad_dist.evaluate.judge import FREQUENCY_BINS
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.sections import Section
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
 from protfad_dist.train.task import Task
 
-RARITY = {"under 30": (0, 30), "30 to 99": (30, 100), "100 to 999": (100, 1000), "1,000 or more": (1000, 2**62)}
 DEPTH = {"shallow (1 or 2)": (1, 3), "middle (3 or 4)": (3, 5), "specific (5 or more)": (5, 2**62)}
 ITERATIONS = 100
 
@@ -41,7 +41,9 @@ def probe(data: Data, pretrained: Pretrained, task: Task) -> tuple[dict[str, Any
 
     counts, depth = targets[0].sum(0), _depths(Hierarchy.over(task.terms, task.name, data.ontology), task.terms)
     groups = {"all": counts >= 0}
-    groups |= {f"training proteins: {name}": (counts >= low) & (counts < high) for name, (low, high) in RARITY.items()}
+    groups |= {
+        f"training proteins: {name}": (counts >= low) & (counts < high) for name, (low, high) in FREQUENCY_BINS.items()
+    }
     groups |= {f"depth: {name}": (depth >= low) & (depth < high) for name, (low, high) in DEPTH.items()}
     groups = {name: terms for name, terms in groups.items() if targets[2][:, terms].any()}
     figures = {}

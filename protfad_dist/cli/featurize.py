@@ -1,16 +1,16 @@
 from pathlib import Path
 
-from protfad_dist.cli.options import NO_OVERRIDES, Data, Files, Overrides
+from protfad_dist.cli.options import NO_OVERRIDES, Data, Domains, Files, Overrides, Proteins, Structures, Taxon
 
 
 def featurize(
     *,
     data: Data = None,
-    proteins: Files = None,
-    domains: Files = None,
-    structures: Files = None,
+    proteins: Proteins = None,
+    domains: Domains = None,
+    structures: Structures = None,
     labels: Files = None,
-    taxon: int | None = None,
+    taxon: Taxon = None,
     evidence: list[str] | None = None,
     until: str | None = None,
     splits: Files = None,
@@ -32,16 +32,8 @@ def featurize(
 
     Parameters
     ----------
-    proteins
-        FASTA, a UniProt export or a flat file.
-    domains
-        InterProScan output, or protein2ipr.
-    structures
-        A PDB or mmCIF file, or a folder or tar of them.
     labels
         GAF, a protein-term table or a UniProt export.
-    taxon
-        The NCBI id of the organism, for proteins whose records name none.
     evidence
         An evidence code, such as EXP, that counts as a task label; may be repeated. The default is all.
     until

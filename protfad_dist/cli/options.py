@@ -18,6 +18,10 @@ Links = Annotated[Path | None, Parameter(help="A STRING links file, for the inte
 Models = Annotated[list[str], Parameter(help="A model folder, or a models:/ or runs:/ URI. May be repeated.")]
 Esm = Annotated[str | None, Parameter(help="Another copy of the models' ESM-2, or `none` to go without the sequence.")]
 Files = list[Path] | None
+Proteins = Annotated[Files, Parameter(help="FASTA, a UniProt export or a flat file.")]
+Domains = Annotated[Files, Parameter(help="InterProScan output, or protein2ipr.")]
+Structures = Annotated[Files, Parameter(help="A PDB or mmCIF file, or a folder or tar of them.")]
+Taxon = Annotated[int | None, Parameter(help="The NCBI id of the organism, for proteins whose records name none.")]
 
 
 @Parameter(name="*", group="Settings")

@@ -3,18 +3,30 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from protfad_dist.cli.options import NO_OVERRIDES, Esm, Files, Hits, Links, Models, Overrides
+from protfad_dist.cli.options import (
+    NO_OVERRIDES,
+    Domains,
+    Esm,
+    Files,
+    Hits,
+    Links,
+    Models,
+    Overrides,
+    Proteins,
+    Structures,
+    Taxon,
+)
 
 
 def predict(
     *,
     model: Models,
     out: Path,
-    proteins: Files = None,
-    domains: Files = None,
-    structures: Files = None,
+    proteins: Proteins = None,
+    domains: Domains = None,
+    structures: Structures = None,
     embeddings: Files = None,
-    taxon: int | None = None,
+    taxon: Taxon = None,
     format: list[Literal["scores", "pairs", "gaf", "cafa", "kaggle"]] | None = None,
     threshold: Annotated[float | None, Parameter(validator=validators.Number(gte=0.01, lte=1))] = None,
     author: str = "ProtFAD",
@@ -31,16 +43,8 @@ def predict(
     ----------
     out
         The folder for predictions.tsv, proteins.tsv and report.html.
-    proteins
-        FASTA, a UniProt export or a flat file.
-    domains
-        InterProScan output, or protein2ipr.
-    structures
-        A PDB or mmCIF file, or a folder or tar of them.
     embeddings
         Ready per-protein vectors of the model's ESM-2.
-    taxon
-        The NCBI id of the organism, for proteins whose records name none.
     format
         More outputs: all scores, gene-to-GO pairs, GAF 2.2, or a CAFA dialect. May be repeated.
     threshold

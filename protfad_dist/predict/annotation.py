@@ -48,7 +48,7 @@ def annotate_table(
     outcomes = outcomes.append_column(
         "reason", pa.array(["; ".join(filter(None, own)) for own in zip(*reasons, strict=True)])
     )
-    return pa.concat_tables(pairs).sort_by("row"), outcomes.append_column("enzyme", enzyme)
+    return pa.concat_tables(pairs), outcomes.append_column("enzyme", enzyme)
 
 
 def assemble(models: Sequence[Model], index: pa.Table, first: int, pairs: pa.Table, outcomes: pa.Table) -> Annotation:

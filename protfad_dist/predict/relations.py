@@ -10,6 +10,7 @@ from protfad_dist.bio.homology import has_diamond, search
 from protfad_dist.bio.links import read_links
 from protfad_dist.config.schema import Settings
 from protfad_dist.errors import InputError
+from protfad_dist.files import checksum
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.sources import Relations
 
@@ -64,6 +65,11 @@ class Relater:
                 "If STRING has other ids for them, give its aliases file with --set link_aliases=FILE"
             )
         return links
+
+
+def relation_checksums(settings: Settings) -> list[str]:
+    """Of the user's files that a `Relater` reads: results depend on them."""
+    return [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
 
 
 def missing_sources(model: Model, settings: Settings) -> list[str]:

@@ -147,12 +147,13 @@ class Sources:
 
     def _homology(self, ids: pa.ChunkedArray, hits: pa.Table) -> Evidence:
         """The bit-score-weighted share of hits with the term; then one that favours the best, and the best identity."""
-        bits, labels = self.donors[0].hit_weights(ids, hits, "bitscore"), self.donors[0].labels
-        scores = [weighted_share(bits, labels)]
-        for donors in self.donors if self.model.card.method == "stack" else ():
-            scores.append(weighted_share(donors.hit_weights(ids, hits, "bitscore").power(3), donors.labels))
-            scores.append(row_maxima(donors.hit_weights(ids, hits, "identity"), donors.labels))
-        return Evidence(scores, np.tanh(greatest(bits) / 500))
+        bits = [donors.hit_weights(ids, hits, "bitscore") for donors in self.donors]
+        scores = [weighted_share(bits[0], self.donors[0].labels)]
+        if self.model.card.method == "stack":
+            for donors, own in zip(self.donors, bits, strict=True):
+                scores.append(weighted_share(own.power(3), donors.labels))
+                scores.append(row_maxima(donors.hit_weights(ids, hits, "identity"), donors.labels))
+        return Evidence(scores, np.tanh(greatest(bits[0]) / 500))
 
     def _interactions(self, ids: pa.ChunkedArray, links: pa.Table) -> Evidence:
         both = pa.concat_tables([links, links.select(["b", "a", "score"]).rename_columns(["a", "b", "score"])])

@@ -14,7 +14,6 @@ from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.protfad import MODALITIES
 from protfad_dist.predict.blend import Blender
 from protfad_dist.predict.model import Model
-from protfad_dist.predict.scorer import Scorer
 from protfad_dist.predict.sources import Relations, Sources
 from protfad_dist.predict.transfer import Evidence
 from protfad_dist.shards.samples import without
@@ -56,14 +55,13 @@ def calibrate(
     blender = _fit(draft, task, list(cases.values()), seed)
 
     model = replace(draft, tensors=draft.tensors | prefixed(blender.state_dict(), "blend."))
-    scorer = Scorer(model)
+    as_given = blender.scores(evidence, len(proteins))
     for name, case in cases.items():
-        figures[f"{task.metric} {name}"] = task.truth.headline(
-            scorer.blender.scores(case, len(proteins)), task.single_label
-        )
+        scores = as_given if case is evidence else blender.scores(case, len(proteins))
+        figures[f"{task.metric} {name}"] = task.truth.headline(scores, task.single_label)
     for name, own in evidence.items():
         figures[f"{task.metric} of {name} alone"] = task.truth.headline(own.scores[0], task.single_label)
-    scores, known = model.consistent(scorer.blender.scores(evidence, len(proteins))), task.known(task.valid)
+    scores, known = model.consistent(as_given), task.known(task.valid)
     figures["calibration error"] = calibration_error(scores[known], task.valid_targets[known].toarray())
     update: dict[str, object] = {"validation": figures}
     update["threshold"] = float(thresholds("cafa")[task.truth.curves(scores, "cafa").f1().argmax()])

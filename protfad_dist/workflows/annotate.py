@@ -16,17 +16,16 @@ from protfad_dist.console import progress, say
 from protfad_dist.featurize.intake import make_plan
 from protfad_dist.featurize.shards import Built, build_shards
 from protfad_dist.featurize.worker import LocalPool
-from protfad_dist.files import atomic, checksum, digest, exclusive, read_verified, refuse_overwriting
+from protfad_dist.files import atomic, digest, exclusive, read_verified, refuse_overwriting
 from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
 from protfad_dist.predict.model import Model
-from protfad_dist.predict.relations import Relater, missing_sources
-from protfad_dist.predict.scorer import Scorer, require_same_vectors
+from protfad_dist.predict.relations import Relater, missing_sources, relation_checksums
+from protfad_dist.predict.scorer import Scorer
 from protfad_dist.predict.writers import FORMATS, Framing, check_formats, protein_complexes
 from protfad_dist.report.annotation import AnnotationPage
 from protfad_dist.runtime.ray import RayPool, in_cluster
-from protfad_dist.shards.manifest import Embedder
 from protfad_dist.shards.samples import decode_shard, to_table
-from protfad_dist.workflows.models import load_models, sequence_model_for
+from protfad_dist.workflows.models import load_models, require_width, sequence_model_for
 
 SHARDS_PER_SEARCH = 16  # DIAMOND has a fixed cost for each search
 ROWS_PER_WRITE = 4096
@@ -51,8 +50,9 @@ def predict(
     folder, all_scores = out / UNFINISHED, any(FORMATS[name].needs_all_scores for name in formats)
     with exclusive(out):
         built, input_notes = _featurize(models, settings, folder)
-        given = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
-        key = digest([model.card.identity for model in models], notes, given, threshold, all_scores)
+        key = digest(
+            [model.card.identity for model in models], notes, relation_checksums(settings), threshold, all_scores
+        )
         parts = list(_score(models, settings, folder, built, key, threshold, all_scores))
         counts = _write(models, _in_order(models, built.index, parts), out, formats, framing, notes + input_notes)
         shutil.rmtree(folder)
@@ -69,8 +69,8 @@ def _featurize(models: list[Model], settings: Settings, folder: Path) -> tuple[B
         for note in plan.notes:
             say(note)
         built = build_shards(folder, plan, sequence_model_for(models, plan, settings.inputs.esm), pool)
-    for model in models if built.width else ():
-        require_same_vectors(model.card, Embedder(model=None, weights=None, width=built.width), "the input")
+    if built.width:
+        require_width(models, built.width)
     return built, plan.notes
 
 

@@ -163,9 +163,11 @@ def _gained(data: Data, task: str, model: Model | None, file: Path, settings: Se
 
 
 def _notes(data: Data, model: Model | None, sets: dict[str, Labels], settings: Settings) -> tuple[list[str], bool]:
-    notes, leaked = missing_sources(model, settings) if model else [], False
-    for name, labels in sets.items() if model else ():
-        if name != GAINED and model:
+    if model is None:
+        return data.manifest.caveats, False
+    notes, leaked = missing_sources(model, settings), model.card.leaked
+    for name, labels in sets.items():
+        if name != GAINED:
             overlaps, own = check_overlap(model, data, labels.rows, name, settings.leak_held_out)
             notes, leaked = notes + own, leaked or overlaps
-    return notes + data.manifest.caveats, leaked or bool(model and model.card.leaked)
+    return notes + data.manifest.caveats, leaked

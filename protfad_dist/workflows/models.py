@@ -37,6 +37,12 @@ def embedder_of(models: Sequence[Model]) -> Embedder | None:
     return max(embedders, key=lambda own: (own.weights is not None, own.model is not None), default=None)
 
 
+def require_width(models: Sequence[Model], width: int) -> None:
+    """For vectors that have been made, whose width is all that is left to check."""
+    for model in models:
+        require_same_vectors(model.card, Embedder(model=None, weights=None, width=width), "the input")
+
+
 def sequence_model_for(models: Sequence[Model], plan: Plan, esm: str | None) -> SequenceModel | None:
     """`esm` names another copy of the models' ESM-2, or is `none`."""
     own = embedder_of(models)

@@ -7,11 +7,12 @@ from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices
 from protfad_dist.console import say, show_table
 from protfad_dist.errors import InputError
-from protfad_dist.files import checksum, digest, write_text
+from protfad_dist.files import digest, write_text
 from protfad_dist.models import pretrained as embeddings
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.ops.ranks import rank
 from protfad_dist.predict import model as models
+from protfad_dist.predict.relations import relation_checksums
 from protfad_dist.report.card import model_card
 from protfad_dist.runtime.registry import write_flavour
 from protfad_dist.shards.reader import Data
@@ -77,7 +78,7 @@ def train(
     data, name, folder = Data(data_folder(settings)), task_name(settings), model_folder(settings)
     settings = choices.settings(training_proteins(data, name))
     task = Task(data, name, settings.train.min_proteins, settings.train.annotations)
-    outside = [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
+    outside = relation_checksums(settings)
     outside += [Pretrained.load(settings.fad).record.identity] if settings.fad else []
     home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
     with home.claim(overwrite) as finished:
