@@ -12,12 +12,13 @@ from pathlib import Path
 
 from protfad_dist.runtime.environment import silence_telemetry
 
-ROWS = ["training", "esm", "fad", "fmax", "neighbours", "priors"]
+GPU_ROWS = ["training", "esm", "fad"]  # the default where there is one
+ROWS = [*GPU_ROWS, "fmax", "neighbours", "priors"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=ROWS, help=", ".join(ROWS))
+    parser.add_argument("rows", nargs="*", help=", ".join(ROWS))
     parser.add_argument(
         "--data", type=Path, default=os.environ.get("PROTFAD_TEST_DATA"), help="holds ecoli/ and corpus/"
     )
@@ -25,12 +26,12 @@ def main():
     if arguments.data is None or set(arguments.rows) - set(ROWS):
         parser.error(f"give --data or PROTFAD_TEST_DATA, and rows from {', '.join(ROWS)}")
     silence_telemetry()
-    from benchmarks.measure import isolated, product_rate
+    from benchmarks.measure import GPU, isolated, product_rate
 
     limit = product_rate()
     print(f"Matrix products here: {limit / 1e9:,.0f} GFLOP/s\n")
-    print(f"{'row':<12}{'side':<38}{'rate':>22}{'ours is':>9}{'peak GB':>9}{'of limit':>10}")
-    for row in arguments.rows:
+    print(f"{'row':<12}{'side':<40}{'rate':>22}{'ours is':>9}{'peak GB':>9}{'of limit':>10}")
+    for row in arguments.rows or (GPU_ROWS if GPU else ROWS):
         module, ours = importlib.import_module(f"benchmarks.{row}"), None
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
             inputs = module.prepare(arguments.data, Path(scratch))
@@ -44,7 +45,8 @@ def main():
                     f"{ours.rate / timing.rate:.1f}x" * (timing is not ours),
                 )
                 share = f"{timing.flops / timing.seconds / limit:.0%}" * (timing.flops > 0)
-                print(f"{row:<12}{name:<38}{rate:>22}{ratio:>9}{timing.peak_bytes / 1e9:>9.1f}{share:>10}", flush=True)
+                figures = f"{rate:>22}{ratio:>9}{timing.peak_bytes / 1e9:>9.1f}{share:>10}"
+                print(f"{row:<12}{name:<40}{figures}  {timing.note}", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,12 +17,12 @@ from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.checkpoints import read_esm
 from protfad_dist.featurize.intake import sequence_model
 from protfad_dist.featurize.plan import Plan
-from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.ops.device import compute_dtype, default_device
 from protfad_dist.runtime.ray import RayPool
 
 UNIT = "residues"
-WIDTH, LAYERS, PROTEINS, BATCH_TOKENS = (1280, 33, 4000, 16384) if GPU else (320, 6, 400, 2048)  # 650M, or 8M
+WIDTH, LAYERS, PROTEINS, BATCH_TOKENS = (1280, 33, 8000, 16384) if GPU else (320, 6, 400, 2048)  # 650M, or 8M
 VOCABULARY = "<cls> <pad> <eos> <unk> L A G V S E R T I D P K Q N F Y M H W C X B U Z O . - <null_1> <mask>"
 
 
@@ -36,9 +36,12 @@ def prepare(real, scratch):
     config = EsmConfig(
         vocab_size=33, pad_token_id=1, mask_token_id=32, position_embedding_type="rotary", token_dropout=True, **sizes
     )
-    EsmForMaskedLM(config).save_pretrained(scratch / "esm")
+    with default_device():
+        EsmForMaskedLM(config).save_pretrained(scratch / "esm")
+    torch.cuda.empty_cache()
     (scratch / "esm/vocab.txt").write_text(VOCABULARY.replace(" ", "\n"))
     sequences = pa.Table.from_batches(read_proteins(real / "ecoli/proteins.faa.gz"))["sequence"].to_pylist()
+    sequences += [own[::-1] for own in sequences]  # enough for a steady rate on a GPU
     return scratch, list(dict.fromkeys(own[:1022] for own in sequences))[:PROTEINS]
 
 
@@ -52,7 +55,11 @@ def ours(scratch, sequences):
 
     # One GPU needs one worker. Cores get an actor each, as in `protfad featurize`.
     with nullcontext(LocalPool()) if GPU else RayPool(Machine()) as pool:
-        list(pool.map("shard", jobs("warm", sequences[:64], 64 // psutil.cpu_count() // 2 or 1)))
+        list(
+            pool.map(
+                "shard", jobs("warm", sequences[: 256 if GPU else 64], 256 if GPU else 32 // psutil.cpu_count() or 1)
+            )
+        )
         units = jobs("timed", sequences, 1024 if GPU else PROTEINS // (8 * psutil.cpu_count()) + 1)
         seconds, _ = timed(lambda: list(pool.map("shard", units)))
         actors = [own.memory_info().rss for own in psutil.Process().children(recursive=True) if "Worker" in own.name()]
@@ -87,7 +94,7 @@ def _fair_esm(name, device, dtype):
 
 
 def fair_esm(scratch, sequences):
-    return peer(_fair_esm, scratch, sequences[::4])
+    return peer(_fair_esm, scratch, sequences[:: 8 if GPU else 4])
 
 
 SIDES = {"ours": ours, "transformers, SDPA": partial(peer, TransformersEsm), "fair-esm": fair_esm}

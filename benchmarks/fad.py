@@ -1,5 +1,7 @@
 """FAD pretraining at the paper's size. The corpus's priors are repeated up to it; the text vectors are random."""
 
+from itertools import chain, count
+
 import numpy as np
 import pyarrow as pa
 import torch
@@ -13,12 +15,12 @@ from protfad_dist.config.schema import Pretraining
 from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.fad import FadObjective
-from protfad_dist.train.loop import make_optimizer
+from protfad_dist.train.loop import make_engine, make_optimizer
 from protfad_dist.train.priors import Priors, conditional
 
 UNIT = "pairs"
 DOMAINS, TERMS, SETTINGS = 31_929, 28_944, Pretraining()
-WARM_UP, STEPS = (5, 30) if GPU else (1, 2)
+WARM_UP, STEPS = (16, 40) if GPU else (1, 2)
 
 
 def prepare(real, scratch):
@@ -30,9 +32,7 @@ def prepare(real, scratch):
     return (Priors(np.arange(DOMAINS), [""] * TERMS, probability, hidden, text, pa.table({})),)
 
 
-def run(module, batches, dtype, after_step=lambda: None):
-    engine = TorchEngine(module, make_optimizer(module, SETTINGS), SETTINGS.clip, dtype)
-
+def run(engine, batches, after_step=lambda: None):
     def steps(number):
         for _ in range(number):
             engine.step(next(batches))
@@ -45,7 +45,10 @@ def run(module, batches, dtype, after_step=lambda: None):
 def ours(priors):
     keep_freed_memory()
     objective = FadObjective(priors, SETTINGS, 0).to(default_device())
-    seconds = run(objective, objective.batches(0, 0), compute_dtype(default_device()), objective.after_step)
+    optimizer, dtype = make_optimizer(objective, SETTINGS), compute_dtype(default_device())
+    engine = make_engine(TorchEngine, objective, optimizer, SETTINGS.clip, dtype)
+    batches = chain.from_iterable(objective.batches(epoch, 0) for epoch in count())
+    seconds = run(engine, batches, objective.after_step)
     distinct, width = len(next(objective.batches(0, 0)).distinct), SETTINGS.width
     flops = 6 * (distinct**2 * width + 2 * distinct * 4 * width**2 + SETTINGS.batch * width * 128)
     return Timing(STEPS * SETTINGS.batch, seconds, STEPS * flops)
@@ -56,12 +59,13 @@ def baseline(priors):
     columns = np.tile(pairs.row, 2), np.append(pairs.col, np.random.default_rng(0).integers(TERMS, size=pairs.nnz))
     targets = torch.tensor(np.append(pairs.data, 0 * pairs.data))
     samples = PairSamples(*(torch.tensor(own).long() for own in columns), targets, torch.tensor(priors.text).float())
-    loader = DataLoader(samples, SETTINGS.batch, shuffle=True, num_workers=8 if GPU else 0)
-    batches = (batch.to(default_device()) for batch in loader)
-    return Timing(
-        STEPS * SETTINGS.batch,
-        run(PlainFad(DOMAINS, TERMS, SETTINGS.width).to(default_device()), batches, torch.float32),
+    loader = DataLoader(
+        samples, SETTINGS.batch, shuffle=True, num_workers=8 * GPU, multiprocessing_context="fork" if GPU else None
     )
+    batches = (batch.to(default_device()) for batch in loader)
+    model = PlainFad(DOMAINS, TERMS, SETTINGS.width).to(default_device())
+    engine = TorchEngine(model, make_optimizer(model, SETTINGS), SETTINGS.clip, torch.float32)
+    return Timing(STEPS * SETTINGS.batch, run(engine, batches))
 
 
 SIDES = {"ours": ours, "sample objects, full matrix, float32": baseline}

@@ -21,6 +21,7 @@ class Timing:
     flops: float = 0  # of the matrix products that our form needs
     peak_bytes: float = 0
     check: float | None = None  # a result that both sides must agree on
+    note: str = ""
 
     @property
     def rate(self):
@@ -50,7 +51,7 @@ def isolated(side, *arguments):
 
 def _with_peak(side, *arguments):
     timing = side(*arguments)
-    on_gpu = torch.cuda.max_memory_allocated() if GPU else 0
+    on_gpu = torch.cuda.max_memory_reserved() if GPU else 0
     return replace(
         timing, peak_bytes=timing.peak_bytes or on_gpu or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     )

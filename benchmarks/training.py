@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from itertools import chain, count
+from importlib.util import find_spec
 
 import numpy as np
 import pyarrow as pa
@@ -15,26 +15,29 @@ from protfad_dist.bio.proteins import read_proteins
 from protfad_dist.config.schema import Inputs
 from protfad_dist.config.sources import Choices
 from protfad_dist.featurize.job import featurize
-from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.models.protfad import ProtFAD, Shape
+from protfad_dist.ops import kernels
 from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
 from protfad_dist.predict.model import layout_of
+from protfad_dist.runtime.environment import variables
 from protfad_dist.shards import batches
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
-from protfad_dist.train import protfad
+from protfad_dist.train import examples, protfad
 from protfad_dist.train.engine import TorchEngine
-from protfad_dist.train.loop import make_optimizer
+from protfad_dist.train.loop import make_engine, make_optimizer
 from protfad_dist.train.task import Task
 from protfad_dist.train.vocabulary import domain_vocabulary
 
 UNIT = "proteins"
 BATCH, WARM_UP, STEPS = (64, 10, 40) if GPU else (8, 1, 5)
+EPOCH = 30_000  # proteins, as in the published recipe
 
 
 def prepare(real, scratch):
-    """Every fourth E. coli protein, with its structure and domains, and a random vector as wide as ESM-2 650M's."""
-    records = pa.Table.from_batches(read_proteins(real / "ecoli/proteins.faa.gz")).to_pylist()[::4]
+    """Every eighth E. coli protein, with its structure and domains, and a random vector as wide as ESM-2 650M's."""
+    records = pa.Table.from_batches(read_proteins(real / "ecoli/proteins.faa.gz")).to_pylist()[::8]
     (scratch / "sample.faa").write_text("".join(f">{own['protein']}\n{own['sequence']}\n" for own in records))
     vectors = np.random.default_rng(0).normal(size=(len(records), 1280))
     pq.write_table(
@@ -53,6 +56,15 @@ def prepare(real, scratch):
     return (scratch / "data",)
 
 
+class Repeated(ProteinStream):
+    """The sample, drawn again and again."""
+
+    def batches(self, size, rng=None, skip=0):
+        while True:
+            places = rng.choice(len(self.rows), size, replace=False)
+            yield places, self._held.take(places)
+
+
 def objective_for(folder, plain, batch=BATCH):
     data, settings = Data(folder), Choices({"preset": "paper", "task": "go-cc", "train.batch": batch}).settings()
     task = Task(data, "go-cc", 1)
@@ -65,36 +77,43 @@ def objective_for(folder, plain, batch=BATCH):
     )
     if plain:  # it searches by itself, and takes no padding
         network.structure, layout = EdgewiseEncoder(settings.structure), replace(layout, radii=(0.01,))
-        protfad.collate = lambda *arguments, static: batches.collate(*arguments)
-    stream = ProteinStream(data, task.train.rows, 1e10)
+        examples.collate = lambda *arguments: batches.collate(*arguments[:-1])
+    stream = Repeated(data, task.train.rows, 1e10)
     objective = protfad.ProtFadObjective(network, layout, task, (stream, stream), settings, 0).to(default_device())
     return objective, make_optimizer(objective, settings.train)
 
 
-def run(objective, engine):
-    stream = chain.from_iterable(objective.batches(epoch, 0) for epoch in count())
+def run(objective, engine, warm_up=WARM_UP, number=STEPS):
+    stream = objective.batches(0, 0)
 
     def steps(number):
-        return sum(engine.step(batch := next(stream)) and batch.batch.real.sum() for _ in range(number))
+        for _ in range(number):
+            engine.step(next(stream))
 
-    steps(WARM_UP)
-    seconds, proteins = timed(lambda: steps(STEPS))
-    return Timing(int(proteins), seconds)
+    first = timed(lambda: steps(warm_up))[0]
+    return Timing(number * BATCH, timed(lambda: steps(number))[0], note=f"first {warm_up} steps: {first:.1f} s")
 
 
-def ours(folder):
+def ours(folder, precision="auto"):
+    """On a GPU it runs two epochs and times the second, as CUDA graphs are recorded in the first."""
     from protfad_dist.runtime.deepspeed import ranks
 
-    os.environ |= {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
+    if find_spec("deepspeed"):
+        os.environ |= {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
     keep_freed_memory()
-    with ranks() as engine:
+    with ranks() as factory:
         objective, optimizer = objective_for(folder, plain=False)
-        timing = run(objective, engine(objective, optimizer, 10, compute_dtype(default_device())))
-        with torch.no_grad():
-            forward = count_flops(
-                lambda: [objective(b) for _, b in zip(range(2), objective.batches(0, WARM_UP), strict=False)]
-            )
-    return replace(timing, flops=3 * forward / (2 * BATCH) * timing.items)
+        engine = make_engine(factory, objective, optimizer, 10, compute_dtype(default_device(), precision))
+        timing = run(objective, engine, *[EPOCH // BATCH] * 2 * kernels.usable(default_device()))
+        with torch.no_grad(), variables({"PROTFAD_KERNELS": "0"}):
+            forward = count_flops(lambda: objective(next(objective.batches(0, 0))))
+    return replace(timing, flops=3 * forward / BATCH * timing.items, note=f"{factory.__name__}; {timing.note}")
+
+
+def as_on_a_v100(folder):
+    os.environ["PROTFAD_KERNELS"] = "0"
+    torch.cuda.set_per_process_memory_fraction(min(1, 15 * 2**30 / torch.cuda.mem_get_info()[1]))
+    return ours(folder, "float16")
 
 
 def baseline(folder):
@@ -103,3 +122,4 @@ def baseline(folder):
 
 
 SIDES = {"ours": ours, "edge-wise PyG, float32": baseline}
+SIDES |= {"ours, stock operators, float16, 15 GiB": as_on_a_v100} if GPU else {}

@@ -17,7 +17,7 @@ from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.intake import make_plan
 from protfad_dist.featurize.plan import Plan
-from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
 from protfad_dist.predict.relations import Relater, missing_sources
 from protfad_dist.predict.scorer import Scorer

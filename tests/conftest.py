@@ -5,6 +5,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from protfad_dist.runtime.environment import NO_TELEMETRY, RAY_ON_LOOPBACK
@@ -15,6 +16,9 @@ os.environ |= (
 )
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "PROTFAD_TOKEN"):
     os.environ.pop(name, None)
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -44,6 +48,13 @@ def chromium():
     return _need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium is not installed")
 
 
+@pytest.fixture(scope="session")
+def gpu():
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return torch.device("cuda", 0)
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """No test sees the repository's protfad.yaml, or writes into the checkout."""
@@ -53,7 +64,6 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def small_esm(tmp_path_factory):
     """An ESM-2 of random weights, as transformers saves one."""
-    import torch
     from transformers import EsmConfig, EsmForMaskedLM
 
     torch.manual_seed(0)

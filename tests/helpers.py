@@ -5,12 +5,16 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+import torch
 
 from protfad_dist.config.schema import Inputs
 from protfad_dist.config.sources import Choices
 from protfad_dist.featurize.job import featurize
-from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.featurize.pool import LocalPool
+from protfad_dist.ops.geometry import build_levels, chain_frames
+from protfad_dist.shards.batches import Chains
 from protfad_dist.shards.reader import Data
 
 ROOT = Path(__file__).parents[1]
@@ -46,6 +50,17 @@ def trained(data, model, **changes):
     from protfad_dist.workflows.train import train
 
     return train(choices(data, Path(model), **changes))
+
+
+def chains(lengths, radii, static, dtype=np.float32):
+    rng, owner = np.random.default_rng(0), np.repeat(np.arange(len(lengths)), lengths)
+    position = np.cumsum(rng.normal(0, 2.2, (len(owner), 3)), axis=0, dtype=dtype)
+    index = np.concatenate([np.sort(rng.choice(length + 5, length, replace=False)) for length in lengths])  # with gaps
+    levels = build_levels(
+        position, chain_frames(position, np.array(lengths)), index, owner, len(lengths), radii, static
+    )
+    residue = torch.arange(len(levels[0].owner)) % 21
+    return Chains(residue, levels, torch.ones(len(lengths), dtype=torch.bool))
 
 
 def sets(values):

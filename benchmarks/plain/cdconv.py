@@ -10,6 +10,14 @@ from protfad_dist.models.cdconv import StructureEncoder
 
 def radius_graph(position, owner, radius):
     """[2, edges] of (j, i). PyG's own needs a compiled extension."""
+    if position.is_cuda:  # all chains at once, which spares a synchronisation for each
+        first = torch.searchsorted(owner, owner)
+        dense = position.new_full((int(owner[-1]) + 1, int(owner.bincount().max()), 3), torch.nan)
+        dense[owner, torch.arange(len(owner), device=owner.device) - first] = (
+            position - scatter(position, owner, reduce="mean")[owner]
+        )
+        chain, i, j = (torch.cdist(dense, dense) < radius).nonzero().T
+        return torch.stack([j, i]) + torch.searchsorted(owner, chain)
     edges, first = [], 0
     for chain in position.split(torch.unique_consecutive(owner, return_counts=True)[1].tolist()):
         close = torch.cdist(chain, chain, compute_mode="donot_use_mm_for_euclid_dist") < radius

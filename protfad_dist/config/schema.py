@@ -157,7 +157,7 @@ class Machine(Section):
     """How a job runs, as opposed to what it computes."""
 
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    workers: PositiveInt | None = None  # Ray actors; unset: one for each GPU, or else for each core
+    workers: PositiveInt | None = None  # Ray actors on CPUs; unset: one for each core
     memory_gb: PositiveFloat = 8  # decoded shards that a rank holds at once
     checkpoint_seconds: NonNegativeFloat = 120
 

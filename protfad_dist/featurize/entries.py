@@ -11,7 +11,7 @@ from protfad_dist.bio.entries import read_entries
 from protfad_dist.console import progress
 from protfad_dist.featurize.cache import VectorCache
 from protfad_dist.featurize.checkpoints import weights_digest
-from protfad_dist.featurize.worker import Pool
+from protfad_dist.featurize.pool import Pool
 
 TEXTS_PER_JOB = 2048
 FIELDS = {"entry": pa.int32(), "type": pa.string(), "name": pa.string(), "parent": pa.int32()}

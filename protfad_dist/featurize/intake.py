@@ -14,8 +14,8 @@ from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.checkpoints import weights_digest
 from protfad_dist.featurize.plan import Plan
+from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.units import SequenceModel
-from protfad_dist.featurize.worker import Pool
 
 FILES_PER_JOB = 256
 

@@ -3,7 +3,6 @@
 import re
 import tempfile
 from collections import Counter
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from protfad_dist import __version__
 from protfad_dist.arrays import positions, ragged
 from protfad_dist.bio.benchmark import read_benchmark
 from protfad_dist.bio.entries import read_interpro2go
@@ -24,10 +24,10 @@ from protfad_dist.featurize.corpus import read_corpus
 from protfad_dist.featurize.entries import describe_entries
 from protfad_dist.featurize.intake import make_plan, sequence_model
 from protfad_dist.featurize.labels import collect_labels
+from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.shards import Built, build_shards
 from protfad_dist.featurize.splits import assign_splits
 from protfad_dist.featurize.units import receipt_path
-from protfad_dist.featurize.worker import Pool
 from protfad_dist.files import checksum, digest, exclusive
 from protfad_dist.shards.manifest import NAME, Embedder, Manifest
 from protfad_dist.shards.writer import is_intact, store_table
@@ -72,7 +72,7 @@ def inputs_digest(inputs: Inputs) -> str:
         return checksum(value)
 
     local_models = [weights_digest(name) for name in (inputs.esm, inputs.text_model) if name and Path(name).exists()]
-    return digest(version("protfad-dist"), {name: describe(value) for name, value in inputs}, local_models)
+    return digest(__version__, {name: describe(value) for name, value in inputs}, local_models)
 
 
 def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool) -> tuple[Manifest, Built]:
@@ -108,7 +108,7 @@ def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
 
     counts = _counts(index) | {"missing": len(benchmark.missing) if benchmark else 0}
     manifest = Manifest(
-        release=version("protfad-dist"),
+        release=__version__,
         inputs_digest=wanted,
         shards=[receipt.shard for receipt in built.receipts],
         tables={name: store_table(folder, name, table) for name, table in tables.items()},

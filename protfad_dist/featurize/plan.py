@@ -14,9 +14,9 @@ from protfad_dist.bio.embeddings import read_embeddings
 from protfad_dist.bio.structures import StructureFile
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
+from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.spill import Spill
 from protfad_dist.featurize.units import SequenceModel, Unit
-from protfad_dist.featurize.worker import Pool
 
 MATCH = np.dtype([(name, np.int32) for name in ("row", "entry", "start", "end")])
 

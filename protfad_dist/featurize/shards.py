@@ -12,8 +12,8 @@ from protfad_dist.bio.ontology import incidence
 from protfad_dist.console import progress
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.plan import Plan
+from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.units import Receipt, SequenceModel, Unit
-from protfad_dist.featurize.worker import Pool
 
 
 @dataclass(frozen=True)

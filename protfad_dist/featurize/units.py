@@ -32,6 +32,7 @@ class Unit:
     ready: dict[int, np.ndarray]  # by place
     structures: dict[int, list[StructureFile]]
     model: SequenceModel | None
+    embedded: tuple[dict[str, np.ndarray], int] | None = None  # by a GPU, ahead: vectors, and residues computed
 
     @property
     def key(self) -> str:

@@ -1,8 +1,9 @@
 """The work itself. A Ray actor is one `Worker`; so is a small prediction, without Ray."""
 
-from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from threading import Lock
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from protfad_dist.bio.structures import StructureFile, place, read_chains
 from protfad_dist.errors import InputError, RunError
 from protfad_dist.featurize.cache import VectorCache
 from protfad_dist.featurize.checkpoints import read_esm
-from protfad_dist.featurize.units import Receipt, SequenceModel, Unit
+from protfad_dist.featurize.units import Receipt, Unit
 from protfad_dist.shards.samples import BLOCK, Sample, encode_shard
 from protfad_dist.shards.writer import store
 
@@ -28,7 +29,7 @@ class Worker:
     """Each model is loaded when it is first needed, once. Every method is safe to run twice."""
 
     def __init__(self, precision: str = "auto") -> None:
-        self.precision = precision
+        self.precision, self._loading = precision, Lock()
         self._esm: dict[str, Esm] = {}
         self._text: dict[str, TextEncoder] = {}
 
@@ -49,9 +50,15 @@ class Worker:
         from protfad_dist.featurize.text import TextEncoder
 
         name, texts = job
-        if name not in self._text:
-            self._text[name] = TextEncoder(name, self.precision)
-        return dict(zip(texts, self._text[name].embed(list(texts.values())).half().numpy(), strict=True))
+        with self._loading:  # a tokenizer serves one thread at a time
+            if name not in self._text:
+                self._text[name] = TextEncoder(name, self.precision)
+            return dict(zip(texts, self._text[name].embed(list(texts.values())).half().numpy(), strict=True))
+
+    def embed(self, job: tuple[Path, Unit]) -> tuple[Path, Unit]:
+        """The part of `shard` that needs a GPU."""
+        folder, unit = job
+        return folder, replace(unit, embedded=self._vectors(unit, folder / "cache"))
 
     def shard(self, job: tuple[Path, Unit]) -> Receipt:
         folder, unit = job
@@ -70,7 +77,7 @@ class Worker:
 
     def samples(self, unit: Unit, cache: Path | None) -> tuple[list[Sample], dict[int, str], int]:
         """The featurized proteins, notes by place, and the number of residues that ESM-2 ran on."""
-        vectors, computed = self._vectors(unit, unit.model, cache) if unit.model else ({}, 0)
+        vectors, computed = unit.embedded or self._vectors(unit, cache)
         bounds = offsets(np.bincount(unit.matches[0], minlength=len(unit.proteins)))
         samples: list[Sample] = []
         notes = {}
@@ -95,12 +102,16 @@ class Worker:
         from protfad_dist.models.esm import Esm
         from protfad_dist.ops.device import compute_dtype, default_device
 
-        if name not in self._esm:
-            self._esm[name] = Esm(read_esm(name), default_device(), compute_dtype(default_device(), self.precision))
+        with self._loading:
+            if name not in self._esm:
+                device = default_device()
+                self._esm[name] = Esm(read_esm(name), device, compute_dtype(device, self.precision))
         return self._esm[name]
 
-    def _vectors(self, unit: Unit, model: SequenceModel, folder: Path | None) -> tuple[dict[str, np.ndarray], int]:
+    def _vectors(self, unit: Unit, folder: Path | None) -> tuple[dict[str, np.ndarray], int]:
         """By md5, [1 + blocks, width]: the mean, then the block sums if they are asked for."""
+        if (model := unit.model) is None:
+            return {}, 0
         wanted = {md5: unit.sequences[row] for row, md5 in enumerate(unit.md5) if row not in unit.ready}
         caches = [VectorCache(folder / f"esm-{model.weights}{kind}") for kind in ("", "-blocks")] if folder else []
         flat = caches[model.blocks].get(wanted, unit.bits) if caches and wanted else {}
@@ -138,16 +149,3 @@ class Worker:
             raise InputError(
                 f"the ready embeddings are not {name}'s: on {unit.proteins[rows[0]]} the cosine is {cosine:.2f}"
             )
-
-
-class Pool(Protocol):
-    def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
-        """Call a method of `Worker` on each job. Jobs are drawn as workers fall free; results come in any order."""
-
-
-class LocalPool:
-    def __init__(self, precision: str = "auto") -> None:
-        self.worker = Worker(precision)
-
-    def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
-        return map(getattr(self.worker, method), jobs)

@@ -3,13 +3,11 @@
 from itertools import pairwise
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.nn import global_mean_pool
 
 from protfad_dist.config.schema import Structure
 from protfad_dist.ops.convolution import FEATURES, Edges, describe_edges, point_convolution
-from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.geometry import Level
 from protfad_dist.ops.norm import MaskedNorm
 from protfad_dist.shards.batches import Chains
@@ -23,7 +21,8 @@ class Activation(nn.Module):
         self.norm, self.dropout = MaskedNorm(width, momentum=0.2), share
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
-        return dropout(F.leaky_relu(self.norm(x, real), 0.1), self.dropout, self.training)
+        out: Tensor = self.norm(x, real, 0.1, self.dropout)
+        return out
 
 
 class Convolution(nn.Module):

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from protfad_dist.arrays import offsets, ranks_within
+from protfad_dist.errors import RunError
 from protfad_dist.ops.attention import PackedAttention
+from protfad_dist.ops.device import fetch, is_out_of_memory, move
+from protfad_dist.ops.rows import add_and_norm, linear_gelu, rotate
 from protfad_dist.shards.samples import BLOCK
 
 WINDOW = 1022  # the longest that ESM-2 was trained on
@@ -47,7 +51,8 @@ class Esm:
     def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
         tensors, self.heads, self.device, self.dtype = checkpoint.tensors, checkpoint.heads, device, dtype
         self.table = tensors["embed_tokens.weight"].to(device, torch.float32) * TOKEN_DROPOUT_SCALE
-        self.width = self.table.shape[1]
+        self.width, self.pass_tokens = self.table.shape[1], PASS_TOKENS[device.type]
+        self._queueing = Lock()  # a second thread queues its passes while the first waits for its results
 
         def affine(name: str, to: torch.dtype = dtype) -> Affine:
             return tensors[f"{name}.weight"].to(device, to), tensors[f"{name}.bias"].to(device, to)
@@ -80,18 +85,34 @@ class Esm:
         """Each protein's mean over residues, and its sums per block. Long ones go in consecutive windows."""
         lengths = np.array([len(sequence) for sequence in sequences])
         first_block = offsets(-(-lengths // BLOCK))
-        spare = int(first_block[-1])  # collects the start and end tokens
-        sums = torch.zeros(spare + 1, self.width, device=self.device)
-        for windows in self._passes(lengths):
-            tokens, blocks = [], []
-            for protein, start, stop in windows:
-                tokens += [[START], TOKENS[np.frombuffer(sequences[protein][start:stop].encode(), np.uint8)], [END]]
-                blocks += [[spare], first_block[protein] + np.arange(start, stop) // BLOCK, [spare]]
-            states = self._forward(self._tensor(tokens), [stop - start + 2 for _, start, stop in windows])
-            sums.index_add_(0, self._tensor(blocks), states)
-        per_block = sums[:-1].cpu().numpy()
+        per_block = None
+        while per_block is None:
+            room = self.pass_tokens
+            try:
+                per_block = self._block_sums(sequences, lengths, first_block)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if room <= WINDOW + 2:
+                    raise RunError(f"out of memory on {self.device}, even for one window of ESM-2 at a time") from None
+                self.pass_tokens = max(WINDOW + 2, room // 2)
         means = np.add.reduceat(per_block, first_block[:-1]) / lengths[:, None].astype(np.float32)
         return means, np.split(per_block, first_block[1:-1])
+
+    def _block_sums(self, sequences: Sequence[str], lengths: np.ndarray, first_block: np.ndarray) -> np.ndarray:
+        spare = int(first_block[-1])  # collects the start and end tokens
+        with self._queueing:
+            sums = torch.zeros(spare + 1, self.width, device=self.device)
+            for windows in self._passes(lengths):
+                tokens, blocks = [], []
+                for protein, start, stop in windows:
+                    letters = np.frombuffer(sequences[protein][start:stop].encode(), np.uint8)
+                    tokens += [[START], TOKENS[letters], [END]]
+                    blocks += [[spare], first_block[protein] + np.arange(start, stop) // BLOCK, [spare]]
+                states = self._forward(self._tensor(tokens), [stop - start + 2 for _, start, stop in windows])
+                sums.index_add_(0, self._tensor(blocks), states)
+            arrival = fetch(sums[:-1])
+        return arrival()
 
     def _passes(self, lengths: np.ndarray) -> Iterator[list[tuple[int, int, int]]]:
         """Fill each pass with the longest windows that still fit."""
@@ -102,7 +123,7 @@ class Esm:
         )
         sizes = [size for size, _, _ in pending]
         while pending:
-            room, windows = PASS_TOKENS[self.device.type], []
+            room, windows = self.pass_tokens, []
             while fitting := bisect_right(sizes, room - 2):
                 size, protein, start = pending.pop(fitting - 1)
                 room -= sizes.pop(fitting - 1) + 2
@@ -110,19 +131,18 @@ class Esm:
             yield windows
 
     def _tensor(self, parts: list) -> Tensor:
-        return torch.from_numpy(np.concatenate(parts)).to(self.device, non_blocking=True)
+        return move(torch.from_numpy(np.concatenate(parts)), self.device)
 
     def _forward(self, tokens: Tensor, lengths: list[int]) -> Tensor:
         attend = PackedAttention(lengths, self.device)
-        rotation = self.rotations[self._tensor([ranks_within(np.array(lengths))])][:, None]  # [tokens, 1, head / 2]
+        turns = self.rotations[self._tensor([ranks_within(np.array(lengths))])]  # [tokens, head width / 2]
         x = self.table[tokens]
+        update = torch.zeros_like(x, dtype=self.dtype)
         for layer in self.layers:
-            qkv = F.linear(self._norm(x, layer.attention_norm), *layer.qkv).view(len(x), 3 * self.heads, -1)
-            pairs = torch.view_as_complex(qkv[:, : 2 * self.heads].float().unflatten(2, (-1, 2)))
-            query, key = torch.view_as_real(pairs.mul_(rotation)).flatten(2).to(self.dtype).chunk(2, dim=1)
-            x += F.linear(attend(query, key, qkv[:, 2 * self.heads :]).flatten(1), *layer.out)
-            x += F.linear(F.gelu(F.linear(self._norm(x, layer.feed_norm), *layer.expand)), *layer.reduce)
-        return F.layer_norm(x, (self.width,), *self.last_norm)
-
-    def _norm(self, x: Tensor, affine: Affine) -> Tensor:
-        return F.layer_norm(x, (self.width,), *affine).to(self.dtype)
+            normed = add_and_norm(x, update, *layer.attention_norm, self.dtype)
+            qkv = F.linear(normed, *layer.qkv).view(len(x), 3 * self.heads, -1)
+            rotate(qkv[:, : 2 * self.heads], turns)
+            update = F.linear(attend(*qkv.chunk(3, dim=1)).flatten(1), *layer.out)
+            normed = add_and_norm(x, update, *layer.feed_norm, self.dtype)
+            update = F.linear(linear_gelu(normed, *layer.expand), *layer.reduce)
+        return add_and_norm(x, update, *self.last_norm, torch.float32)

@@ -1,13 +1,14 @@
 """Function-aware domain embeddings (FAD), and their text-free forerunner DomainGO-prob."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protfad_dist.config.schema import Pretraining
 from protfad_dist.models.layers import Projector
+from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.dropout import Dropout
 from protfad_dist.ops.infonce import info_nce
+from protfad_dist.ops.rows import shorten_rows, unit_rows
 
 HEAD_WIDTH = 128
 SPARSITY = 0.1  # DomainGO-prob's weight on the mean absolute value of the domain rows
@@ -34,21 +35,22 @@ class PriorModel(nn.Module):
         """Call after each update."""
         if self.bounded:
             for table in (self.domains, self.terms):
-                table.div_(table.norm(dim=1, keepdim=True).clamp(min=1))
+                shorten_rows(table)
         if hasattr(self, "temperature"):
             self.temperature.clamp_(0.001, 0.5)
 
     def probability(self, domain: Tensor, term: Tensor) -> Tensor:
         """For pairs of rows. DomainGO-prob's values can lie a little outside 0 to 1."""
-        product = F.embedding(domain, self.domains) * F.embedding(term, self.terms)
+        product = self.domains.index_select(0, domain) * self.terms.index_select(0, term)
         value: Tensor = self.head(product).squeeze(-1).to(self.domains.dtype)
         return value.sigmoid() if self.bounded else value
 
     def sparsity(self, domain: Tensor) -> Tensor:
-        return SPARSITY * F.embedding(domain, self.domains).abs().mean(1)
+        return SPARSITY * self.domains.index_select(0, domain).abs().mean(1)
 
     def text_loss(self, domain: Tensor, text: Tensor, mask: Tensor) -> Tensor:
         """`domain` holds distinct rows: a repeated domain would be its own negative."""
-        both = torch.cat([F.embedding(domain, self.domains), self.adapter(text)])
-        projected = F.normalize(self.projector(F.normalize(both), mask.repeat(2)).to(self.domains.dtype))
-        return info_nce(projected[: len(domain)], projected[len(domain) :], mask, self.temperature)
+        dtype = product_dtype(self.domains)
+        both = torch.cat([unit_rows(own, dtype) for own in (self.domains.index_select(0, domain), self.adapter(text))])
+        queries, keys = self.projector(both, mask.repeat(2)).chunk(2)
+        return info_nce(unit_rows(queries, self.domains.dtype), unit_rows(keys, dtype), mask, self.temperature)

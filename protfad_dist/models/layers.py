@@ -1,6 +1,5 @@
 """Pieces that several networks share."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protfad_dist.ops.norm import MaskedNorm
@@ -16,5 +15,5 @@ class Projector(nn.Module):
             nn.init.eye_(self.reduce.weight)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        out: Tensor = self.reduce_norm(self.reduce(F.relu(self.expand_norm(self.expand(x), mask))), mask)
+        out: Tensor = self.reduce_norm(self.reduce(self.expand_norm(self.expand(x), mask, slope=0.0)), mask)
         return out

@@ -7,14 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from protfad_dist.ops import kernels
+from protfad_dist.ops.device import move
+
 
 class PackedAttention:
     """One instance serves all layers of a pass."""
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
         self.lengths = list(lengths)
-        self.flash = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-        self.bounds = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=device)
+        self.flash = kernels.usable(device) and device.type == "cuda"
+        self.bounds = move(torch.tensor([0, *accumulate(lengths)], dtype=torch.int32), device)
 
     def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """All [tokens, heads, head width]. Scores are divided by the root of the head width."""

@@ -2,16 +2,14 @@
 
 import ctypes
 import platform
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch.utils._pytree import tree_map_only
 
 Tree = TypeVar("Tree")
-PREFETCH = 6  # batches
 
 
 def default_device() -> torch.device:
@@ -49,18 +47,23 @@ def move(tree: Tree, device: torch.device) -> Tree:
     return moved
 
 
-def prefetch(jobs: Iterable[Callable[[], Tree]], device: torch.device) -> Iterator[Tree]:
-    """Results in order. Beside a GPU, threads work ahead; on a CPU they would only take its cores."""
-    if device.type == "cpu":
-        yield from (job() for job in jobs)
-        return
-    with ThreadPoolExecutor(PREFETCH) as threads:
-        pending: deque[Future[Tree]] = deque()
-        for job in jobs:
-            pending.append(threads.submit(job))
-            if len(pending) > PREFETCH:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+def fetch(tensor: torch.Tensor) -> Callable[[], np.ndarray]:
+    """Queue a copy to the host. The function returned waits for it, and for nothing that is queued later."""
+    copy, arrived = tensor.to("cpu", non_blocking=True), None
+    if tensor.is_cuda:
+        arrived = torch.cuda.current_stream(tensor.device).record_event()
+
+    def wait() -> np.ndarray:
+        if arrived:
+            arrived.synchronize()
+        return copy.numpy()
+
+    return wait
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On a CPU, torch raises a plain RuntimeError."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
 
 
 def keep_freed_memory() -> None:

@@ -13,7 +13,9 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from protfad_dist.arrays import bucket, offsets, owners, padded, ranks_within
+from protfad_dist.arrays import bucket, offsets, padded, ranks_within
+
+EDGES_PER_NODE = 18  # with the published radii, real chains have 11 to 16
 
 
 class Level(NamedTuple):
@@ -22,11 +24,10 @@ class Level(NamedTuple):
     sequence_index: Tensor  # [nodes]
     owner: Tensor  # [nodes]; the number of rows for padding
     real: Tensor  # [nodes]
-    centre: Tensor  # [edges], i
-    neighbour: Tensor  # [edges], j
-    slot: Tensor  # [edges], places in the flattened `neighbours`; one past its end for padding
-    neighbours: Tensor  # [nodes, most neighbours]
     merged_into: Tensor  # [nodes of the level before]; `nodes` for padding. Empty on the first level.
+    start: Tensor  # [nodes + 1]: node i has the edges from start[i] to start[i + 1]; any after the last are padding
+    neighbour: Tensor  # [edges]
+    most: int  # neighbours of a node. The kernel does not need it, so a CUDA graph may ignore it.
 
 
 def chain_frames(coords: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -64,27 +65,28 @@ def build_levels(
             position, frame = (position[first] + position[last]) / 2, _unit(frame[first] + frame[last])
             index, owner = index[first], owner[first]
         counts, neighbour = radius_neighbours(position, owner, radius)
-        nodes, edges, most = max(1, len(owner)), max(1, len(neighbour)), int(counts.max(initial=1))
+        nodes, edges = max(1, len(owner)), max(1, len(neighbour))
         if static:
-            nodes, edges, most = bucket(nodes), bucket(edges), -(-most // 8) * 8
-        centre = owners(counts)
-        slot = centre * most + ranks_within(counts)
-        neighbours = np.repeat(np.arange(nodes), most)  # an unused slot points at its own node, with weight zero
-        neighbours[slot] = neighbour
+            nodes, edges = _capacity(nodes, edges, len(levels[-1].owner) if levels else 0, rows)
         arrays = (
             padded(position, nodes),
             padded(frame, nodes),
             padded(index.astype(np.int64), nodes),
             padded(owner, nodes, rows),
             np.arange(nodes) < len(owner),
-            padded(centre, edges),
-            padded(neighbour, edges),
-            padded(slot, edges, nodes * most),
-            neighbours.reshape(nodes, most),
             padded(merged_into, len(levels[-1].owner) if levels else 0, nodes),
+            offsets(padded(counts, nodes)).astype(np.int32),
+            padded(neighbour, edges),
         )
-        levels.append(Level(*map(torch.from_numpy, arrays)))
+        levels.append(Level._make([*map(torch.from_numpy, arrays), int(counts.max(initial=1))]))
     return levels
+
+
+def _capacity(nodes: int, edges: int, before: int, rows: int) -> tuple[int, int]:
+    """Where it can, each size follows from the first level's, so that batches have few combinations of them."""
+    halved = -(-(before + rows) // 16) * 8  # enough for chains without gaps
+    nodes = halved if before and nodes <= halved else bucket(nodes)
+    return nodes, nodes * EDGES_PER_NODE << ((edges - 1) // (nodes * EDGES_PER_NODE)).bit_length()
 
 
 def radius_neighbours(position: np.ndarray, owner: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +97,7 @@ def radius_neighbours(position: np.ndarray, owner: np.ndarray, radius: float) ->
     own = np.arange(len(owner))
     pairs = np.concatenate([own, first, second]), np.concatenate([own, second, first])
     graph = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(own), len(own)))
-    return np.diff(graph.indptr).astype(np.int64), graph.indices.astype(np.int64)
+    return np.diff(graph.indptr), graph.indices.astype(np.int32)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

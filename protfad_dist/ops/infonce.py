@@ -7,8 +7,9 @@ from torch import Tensor
 
 from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.ranks import all_rows, mean_share, rank
+from protfad_dist.ops.rows import softmax_error
 
-CPU_CHUNK, DEVICE_CHUNK = 1 << 22, 1 << 27  # logits
+CPU_CHUNK, DEVICE_CHUNK = 1 << 22, 1 << 28  # logits
 
 
 def info_nce(queries: Tensor, keys: Tensor, mask: Tensor, temperature: Tensor | float) -> Tensor:
@@ -27,28 +28,24 @@ class _Chunked(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor, partners: Tensor, mask: Tensor, key_mask: Tensor) -> Tensor:
         dtype = product_dtype(queries)
-        exact = torch.promote_types(dtype, torch.float32)
         low_queries, low_keys = queries.to(dtype), keys.to(dtype)
         hidden = torch.where(key_mask, 0, -3e4).to(dtype)  # finite, so that a batch without keys gives no NaN
-        total = queries.new_zeros((), dtype=exact)
-        query_gradient, key_gradient = torch.empty_like(queries, dtype=exact), torch.zeros_like(keys, dtype=exact)
         step = max(1, (CPU_CHUNK if queries.is_cpu else DEVICE_CHUNK) // len(keys))
+        losses, query_gradient, key_gradient = [], torch.empty_like(low_queries), None
         with torch.autocast("cuda" if queries.is_cuda else "cpu", enabled=False):
             for start in range(0, len(queries), step):
                 rows = slice(start, start + step)
-                partner, weight = partners[rows, None], mask[rows, None].to(dtype)
                 logits = torch.addmm(hidden, low_queries[rows], low_keys.T)
-                shares = logits.softmax(1, dtype=exact)
-                # The greatest share cannot underflow, as the partner's might.
-                log_sum = logits.amax(1, keepdim=True) - shares.amax(1, keepdim=True).log()
-                total += ((log_sum - logits.gather(1, partner)) * weight).sum()
-                error = shares.scatter_(1, partner, shares.gather(1, partner) - 1).to(dtype)
-                query_gradient[rows] = error @ low_keys * weight
-                key_gradient += error.T @ (low_queries[rows] * weight)
+                loss, error = softmax_error(logits, partners[rows], mask[rows])
+                losses.append(loss)
+                torch.mm(error, low_keys, out=query_gradient[rows])
+                part = error.T @ low_queries[rows]
+                key_gradient = part if key_gradient is None else key_gradient.to(loss.dtype).add_(part)
         ctx.save_for_backward(query_gradient, key_gradient)
-        return total
+        return torch.cat(losses).sum()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
         query_gradient, key_gradient = ctx.saved_tensors
-        return query_gradient * gradient, key_gradient * gradient, None, None, None
+        factor = gradient[None]  # with a dimension, it raises the product to its own precision
+        return query_gradient * factor, key_gradient * factor, None, None, None

@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from protfad_dist.ops import kernels
+from protfad_dist.ops.device import product_dtype
+from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.ranks import all_sum, world_size
 
 MIN_ROWS = 4  # fewer rows give no usable variance: they get the running statistics, and leave them alone
@@ -23,8 +26,19 @@ class MaskedNorm(nn.Module):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("variance", torch.ones(width))
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        """x [rows, width], mask [rows]. What comes out in masked rows is finite and means nothing."""
+    def forward(self, x: Tensor, mask: Tensor, slope: float = 1.0, drop: float = 0.0) -> Tensor:
+        """x [rows, width], mask [rows]; then LeakyReLU and dropout. Masked rows come out finite, and mean nothing."""
+        if self.training and kernels.usable(x.device):
+            from protfad_dist.ops.kernels.norm import Normalise, batch_statistics
+
+            x, mask = x.contiguous(), mask.contiguous()
+            statistics = batch_statistics(x, mask, self.mean, self.variance, self.momentum, self.eps, MIN_ROWS)
+            out: Tensor = Normalise.apply(x, self.weight, self.bias, mask, statistics, slope, drop, product_dtype(x))
+            return out
+        out = self._normalised(x, mask)
+        return dropout(out if slope == 1 else F.leaky_relu(out, slope), drop, self.training)
+
+    def _normalised(self, x: Tensor, mask: Tensor) -> Tensor:
         if not self.training:
             return self._fused(x, training=False)
         if x.is_cpu and world_size() == 1:  # here a look at the mask costs no synchronisation

@@ -1,5 +1,7 @@
 """A network's scores for a table of proteins."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from protfad_dist.models.protfad import ProtFAD
 from protfad_dist.ops.device import move
+from protfad_dist.ops.loader import Loader
 from protfad_dist.shards.batches import Layout, collate
 
 PASS_NODES = 16384
@@ -22,13 +25,18 @@ def passes(proteins: pa.Table, layout: Layout) -> list[np.ndarray]:
 
 
 @torch.no_grad()
-def network_logits(network: ProtFAD, layout: Layout, proteins: pa.Table) -> Tensor:
+def network_logits(network: ProtFAD, layout: Layout, proteins: pa.Table, loader: Loader | None = None) -> Tensor:
     """[proteins, outputs]"""
-    device = network.output.weight.device
+    device, groups = network.output.weight.device, passes(proteins, layout)
     logits = torch.empty(len(proteins), network.output.out_features, device=device)
-    for rows in passes(proteins, layout):
-        logits[rows] = network(move(collate(proteins.take(rows), layout), device))
+    batches = (loader or batch_loader(layout, device)).map(proteins.take(rows) for rows in groups)
+    for rows, batch in zip(groups, batches, strict=True):
+        logits[move(torch.from_numpy(rows), device)] = network(batch)
     return logits
+
+
+def batch_loader(layout: Layout, device: torch.device, workers: int = 0) -> Loader:
+    return Loader(partial(collate, layout=layout), device, workers)
 
 
 def probabilities(logits: Tensor, single_label: bool) -> np.ndarray:

@@ -29,7 +29,8 @@ class DeepSpeedEngine:
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # it would be compiled on first use
         config: dict[str, Any] = {
             "train_micro_batch_size_per_gpu": 1,  # only counted; the objective makes the batches
-            "gradient_clipping": clip,
+            "gradient_clipping": 0,  # `step` clips: DeepSpeed would go through the tensors one by one
+            "timers": {"throughput": {"enabled": False}},  # it waits for the GPU in every step
             "zero_optimization": {"stage": 0},
             "communication_data_type": "fp32",
         }
@@ -37,12 +38,17 @@ class DeepSpeedEngine:
             name = str(dtype).removeprefix("torch.")
             config["torch_autocast"] = {"enabled": True, "dtype": name, "lower_precision_safe_modules": []}
         self._engine, *_ = deepspeed.initialize(model=module, optimizer=optimizer, config=config)
+        self._engine.enable_backward_allreduce = dist.get_world_size() > 1
+        self._optimizer, self._parameters, self._clip = optimizer, list(module.parameters()), clip
 
     def step(self, batch: Any) -> dict[str, Tensor]:
         terms: dict[str, Tensor] = self._engine(batch)
         self._engine.backward(sum(terms.values()))
+        if scaler := self._engine.torch_autocast_z0_gradscaler:
+            scaler.unscale_(self._optimizer)
+        nn.utils.clip_grad_norm_(self._parameters, self._clip, foreach=True)
         self._engine.step()
-        return terms
+        return {name: value.detach() for name, value in terms.items()}
 
 
 @contextmanager

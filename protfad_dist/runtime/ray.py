@@ -2,16 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from typing import Any
-from unittest.mock import patch
 
 from protfad_dist.config.schema import Machine
 from protfad_dist.console import say
 from protfad_dist.errors import InputError, RunError
+from protfad_dist.featurize.pool import JOBS_PER_GPU
 from protfad_dist.featurize.worker import Worker
-from protfad_dist.runtime.environment import local_ray_variables, silence_telemetry
+from protfad_dist.runtime.environment import local_ray_variables, silence_telemetry, variables
 
 OBJECT_STORE_BYTES = 512 << 20  # it holds only the jobs and results in flight
 RESTARTS = 3
@@ -23,71 +25,80 @@ def in_cluster() -> bool:
 
 
 class RayPool(ExitStack):
-    """Ray starts with the first job, and an actor is added only while all others are busy."""
+    """Ray starts with the first job. GPUs only run the models; CPUs read the structures and write the shards."""
 
     def __init__(self, machine: Machine) -> None:
         super().__init__()
         self.machine = machine
-        self._idle: list[Any] = []
-        self._unborn: int | None = None
+        self._crews: tuple[Crew, Crew | None] | None = None
+
+    def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
+        jobs = iter(jobs)
+        if (first := next(jobs, None)) is None:
+            return
+        cpus, gpus = self._crews = self._crews or self._start()
+        jobs = chain([first], jobs)
+        if gpus and method == "shard":
+            jobs = gpus.map("embed", jobs)
+        yield from (gpus if gpus and method == "describe" else cpus).map(method, jobs)
+
+    def _start(self) -> tuple["Crew", "Crew | None"]:
+        silence_telemetry()
+        private = {"address": "local", "include_dashboard": False, "object_store_memory": OBJECT_STORE_BYTES}
+        with variables({} if in_cluster() else local_ray_variables()):
+            import ray
+
+            ray.init(logging_level=logging.ERROR, **({} if in_cluster() else private))
+        self.callback(ray.shutdown)
+        cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
+        count = max(1, min(self.machine.workers or cpus, cpus))
+        # Ray sets each actor's OMP_NUM_THREADS from its CPUs, which must fit on one node.
+        smallest = min(
+            (int(n["Resources"]["CPU"]) for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU")), default=1
+        )
+
+        def actor(**resources: Any) -> Callable[[], Any]:
+            # Retries are bounded by the restarts; a count of their own runs out before a lost node is noticed.
+            kind = ray.remote(max_restarts=RESTARTS, max_task_retries=-1, **resources)(Worker)
+            return partial(kind.remote, self.machine.precision)
+
+        where = "the cluster" if in_cluster() else "this machine"
+        say(f"Ray: up to {count} actors on CPUs{f' and {gpus} on GPUs' * bool(gpus)}, on {where}")
+        on_cpus = Crew(actor(num_cpus=1 if gpus else max(1, min(smallest, cpus // count))), count)
+        on_gpus = Crew(actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU), gpus, JOBS_PER_GPU)
+        return on_cpus, on_gpus if gpus else None
+
+
+class Crew:
+    """Actors of one kind. One is added only while all others are busy."""
+
+    def __init__(self, make: Callable[[], Any], count: int, jobs_each: int = 1) -> None:
+        self._make, self._unborn, self._jobs_each = make, count, jobs_each
+        self._free: list[Any] = []  # an actor stands here once for each job that it can take
 
     def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
         busy: dict[Any, Any] = {}
         for job in jobs:
-            if self._unborn is None:
-                self._start()
-            if not self._idle and self._unborn:
-                self._idle.append(self._actor.remote(self.machine.precision))
+            finished = self._collect(busy, wait=not (self._free or self._unborn))
+            if not self._free:
+                self._free += [self._make()] * self._jobs_each
                 self._unborn -= 1
-            finished = [] if self._idle else [self._next_result(busy)]
-            actor = self._idle.pop()
+            actor = self._free.pop()
             busy[getattr(actor, method).remote(job)] = actor
             yield from finished
         while busy:
-            yield self._next_result(busy)
+            yield from self._collect(busy, wait=True)
 
-    def _next_result(self, busy: dict[Any, Any]) -> Any:
+    def _collect(self, busy: dict[Any, Any], wait: bool) -> list[Any]:
         import ray
 
-        (done,), _ = ray.wait(list(busy))
-        self._idle.append(busy.pop(done))
+        done = ray.wait(list(busy), timeout=None if wait else 0)[0] if busy else []
+        self._free += [busy.pop(own) for own in done]
         try:
-            return ray.get(done)
+            return list(ray.get(done))
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, InputError | RunError | OSError):
                 raise error.cause from None
             raise
         except ray.exceptions.RayActorError as error:
             raise RunError(f"a worker died {RESTARTS + 1} times; a rerun keeps the finished shards. {error}") from None
-
-    def _start(self) -> None:
-        silence_telemetry()
-        if in_cluster():
-            import ray
-
-            ray.init(logging_level=logging.ERROR)
-        else:
-            with patch.dict(os.environ, local_ray_variables()):
-                import ray
-
-                ray.init(
-                    address="local",
-                    include_dashboard=False,
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    logging_level=logging.ERROR,
-                )
-        self.callback(ray.shutdown)
-        cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
-        count = max(1, min(self.machine.workers or cpus, gpus or cpus))
-        # Ray sets each actor's OMP_NUM_THREADS from its CPUs, which must fit on one node.
-        smallest = min(
-            (int(n["Resources"]["CPU"]) for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU")), default=1
-        )
-        self._actor = ray.remote(
-            num_cpus=1 if gpus else max(1, min(smallest, cpus // count)),
-            num_gpus=int(gpus > 0),
-            max_restarts=RESTARTS,
-            max_task_retries=-1,  # bounded by the restarts; a count runs out before a lost node is noticed
-        )(Worker)
-        self._unborn = count
-        say(f"Ray: up to {count} actors on {'the cluster' if in_cluster() else 'this machine'}")

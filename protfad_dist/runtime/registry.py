@@ -4,12 +4,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from protfad_dist import __version__
 from protfad_dist.config.schema import Tracking
 from protfad_dist.errors import InputError
 from protfad_dist.files import write_text
@@ -22,7 +22,7 @@ LOADER = "protfad_dist.pyfunc"
 def write_flavour(folder: Path) -> None:
     """With these two files, `mlflow.pyfunc.load_model` opens the folder as it is."""
     write_text(folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": {"loader_module": LOADER}}}))
-    write_text(folder / "requirements.txt", f"protfad-dist=={version('protfad-dist')}\n")
+    write_text(folder / "requirements.txt", f"protfad-dist=={__version__}\n")
 
 
 def log_model(client: Any, run_id: str, folder: Path) -> None:

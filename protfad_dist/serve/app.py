@@ -5,13 +5,13 @@ import hmac
 import ipaddress
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from typing import Any
 
 import fastapi
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from protfad_dist import __version__
 from protfad_dist.api import Annotator, InputError
 from protfad_dist.serve.batching import Batcher
 from protfad_dist.serve.schema import MAX_BODY_BYTES, Reply, Request
@@ -34,9 +34,7 @@ def create_app(annotator: Annotator, token: str | None = None) -> fastapi.FastAP
         worker.cancel()
 
     # The interactive pages would load scripts from a CDN; /openapi.json is served.
-    app = fastapi.FastAPI(
-        title="protfad", version=version("protfad-dist"), lifespan=lifespan, docs_url=None, redoc_url=None
-    )
+    app = fastapi.FastAPI(title="protfad", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
 
     @app.middleware("http")
     async def guard(request: fastapi.Request, proceed: Callable[..., Awaitable[fastapi.Response]]) -> fastapi.Response:

@@ -118,7 +118,7 @@ def collate(
         sequence=_vectors(proteins, has[:, 0], layout.sequence_width, spans, lengths)
         if layout.sequence_width
         else None,
-        domains=_pack_domains(views, lengths) if layout.entries is not None else None,
+        domains=_pack_domains(views, lengths, static) if layout.entries is not None else None,
         structure=_chains(proteins, has[:, 2], spans, layout, augment, static) if layout.radii else None,
         taxon=taxa(proteins) * torch.from_numpy(draws[:, 5] >= augment.drop_taxon),
         splittable=torch.from_numpy(splittable),
@@ -186,7 +186,7 @@ def _vectors(
     return Vectors(torch.cat([values, view]), torch.from_numpy(np.tile(present, 2)))
 
 
-def _pack_domains(views: list[_Hits], lengths: np.ndarray) -> Domains:
+def _pack_domains(views: list[_Hits], lengths: np.ndarray, static: bool) -> Domains:
     rows = len(views) * len(lengths)
     hits = _Hits(*map(np.concatenate, zip(*views, strict=True)))
     owner = np.concatenate([view.owner + number * len(lengths) for number, view in enumerate(views)])
@@ -197,6 +197,7 @@ def _pack_domains(views: list[_Hits], lengths: np.ndarray) -> Domains:
         starts[row] = end if end % length + count <= length else end + -end % length
         end = int(starts[row]) + count
     lines = bucket(max(1, -(-end // length)))  # a CPU, too, builds a kernel for each new shape
+    lines = 1 << (lines - 1).bit_length() if static else lines
     rank = ranks_within(counts)
     middle = ((hits.start + hits.end - 1) / 2 / lengths[hits.owner]).clip(0, 1)
 

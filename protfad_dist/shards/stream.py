@@ -33,6 +33,7 @@ class ProteinStream:
             if not len(places):
                 continue
             table = self.data.proteins(self.rows[places]) if self._held is None else self._held
+            rows = np.arange(len(places)) if self._held is None else places
             for start in range(0, len(places), size):
-                batch = places[start : start + size]
-                yield batch, table.slice(start, size) if self._held is None else table.take(batch)
+                # Taken, since a slice would bring the whole table along to a worker.
+                yield places[start : start + size], table.take(rows[start : start + size])

@@ -35,4 +35,4 @@ class TorchEngine:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
-        return terms
+        return {name: value.detach() for name, value in terms.items()}

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib.metadata import version
 
 import numpy as np
 import pyarrow as pa
 import torch
 
+from protfad_dist import __version__
 from protfad_dist.arrays import list_column, ragged
 from protfad_dist.bio.homology import has_diamond
 from protfad_dist.config.schema import Settings, Source
@@ -71,7 +71,7 @@ def train(
     if pretrained and "neighbours" in sources:
         tensors["neighbours.table"] = pretrained.table.clone()
     card = Card(
-        release=version("protfad-dist"),
+        release=__version__,
         identity=identity,
         task=task.name,
         single_label=task.single_label,

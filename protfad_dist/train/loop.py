@@ -15,10 +15,12 @@ from torch import Tensor, nn
 from protfad_dist.config.schema import Machine, Optimisation
 from protfad_dist.console import progress, say
 from protfad_dist.errors import RunError
+from protfad_dist.ops import kernels
 from protfad_dist.ops.device import autocast, compute_dtype, default_device, keep_freed_memory
 from protfad_dist.ops.ranks import all_sum, rank, world_size
 from protfad_dist.train.checkpoint import Progress, load_checkpoint, save_checkpoint
-from protfad_dist.train.engine import EngineFactory, TorchEngine
+from protfad_dist.train.engine import Engine, EngineFactory, TorchEngine
+from protfad_dist.train.graphs import GraphedEngine
 
 WARM_UP = 0.05  # of the steps of a cosine schedule
 
@@ -58,7 +60,7 @@ def fit(objective: Objective, settings: Optimisation, seed: int, context: Contex
     dtype = compute_dtype(device, context.machine.precision)
     optimizer = make_optimizer(objective.to(device), settings)
     best, state = load_checkpoint(context.folder, objective, optimizer)
-    engine = context.engine(objective, optimizer, settings.clip, dtype)
+    engine = make_engine(context.engine, objective, optimizer, settings.clip, dtype)
     per_epoch = math.ceil(objective.items / settings.batch)
     total = min(max(settings.epochs * per_epoch, settings.min_steps), settings.max_steps or 2**62)
     if state.step:
@@ -86,7 +88,7 @@ def fit(objective: Objective, settings: Optimisation, seed: int, context: Contex
                 for group in optimizer.param_groups:
                     group["lr"] = settings.rate * rate_factor(settings, state.step, per_epoch, total)
                 for name, value in engine.step(batch).items():
-                    sums[name] = sums.get(name, 0) + value.detach()  # stays on the device until the epoch ends
+                    sums[name] = sums.get(name, 0) + value  # stays on the device until the epoch ends
                 objective.after_step()
                 state.step += 1
                 advance(1)
@@ -104,7 +106,7 @@ def fit(objective: Objective, settings: Optimisation, seed: int, context: Contex
             state.history.append({"epoch": epoch + 1, "rate": optimizer.param_groups[0]["lr"], **row, **figures})
             if score is None or state.best_score is None or score >= state.best_score:
                 state.best_score, state.best_epoch = score, epoch + 1
-                best = {key: value.to("cpu", copy=True) for key, value in objective.state_dict().items()}
+                best = {key: value.clone() for key, value in objective.state_dict().items()}
             context.log(state.history[-1], state.step)
             advance(0, ", ".join(f"{name} {value:.4f}" for name, value in {"loss": row["loss"], **figures}.items()))
             checkpoint(sums, final=state.step == total or out_of_patience())
@@ -112,10 +114,21 @@ def fit(objective: Objective, settings: Optimisation, seed: int, context: Contex
     return state
 
 
+def make_engine(
+    factory: EngineFactory, module: nn.Module, optimizer: torch.optim.Optimizer, clip: float, dtype: torch.dtype
+) -> Engine:
+    """Several ranks go without CUDA graphs: NCCL needs them to record the same steps, and their shapes differ."""
+    engine = factory(module, optimizer, clip, dtype)
+    return GraphedEngine(engine, optimizer) if kernels.usable(default_device()) and world_size() == 1 else engine
+
+
 def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Optimizer:
     parameters, rate, decay = list(module.parameters()), settings.rate, settings.weight_decay
     if settings.optimizer == "sgd":
-        return torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay, fused=True)
+        optimizer = torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay, fused=True)
+        # Left to itself, it keeps uninitialised momentum if float16 overflows in the first step.
+        optimizer.state.update({own: {"momentum_buffer": torch.zeros_like(own)} for own in parameters})
+        return optimizer
     if settings.optimizer == "adam":
         return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
     groups: list[dict[str, Any]] = [

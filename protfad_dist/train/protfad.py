@@ -2,37 +2,26 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from protfad_dist.arrays import padded
 from protfad_dist.config.schema import Settings
 from protfad_dist.models.contrast import DomainContrast
 from protfad_dist.models.protfad import ProtFAD
-from protfad_dist.ops.device import default_device, move, prefetch
+from protfad_dist.ops.device import default_device
+from protfad_dist.ops.loader import Loader, spare_cores
 from protfad_dist.ops.ranks import all_sum, global_mean, rank, world_size
-from protfad_dist.predict.network import network_logits, probabilities
-from protfad_dist.shards.batches import DRAWS, Augment, Batch, Layout, collate
+from protfad_dist.predict.network import batch_loader, network_logits, probabilities
+from protfad_dist.shards.batches import Layout
 from protfad_dist.shards.stream import ProteinStream
+from protfad_dist.train.examples import Example, Examples
 from protfad_dist.train.loop import Objective
 from protfad_dist.train.task import Task
 
 VALIDATION_CHUNK = 4096
-
-
-class Example(NamedTuple):
-    batch: Batch
-    targets: Tensor  # [B, terms]
-    known: Tensor  # [B], its terms are known
-    enzyme: Tensor  # [B]
-    annotations: Tensor | None = None  # [B, terms]
 
 
 class ProtFadObjective(Objective):
@@ -65,36 +54,16 @@ class ProtFadObjective(Objective):
         weights = self.known.sum() / np.maximum(task.targets.sum(0), 1)
         weights = weights if settings.train.class_weights else np.ones_like(weights)
         self.register_buffer("class_weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
+        crop, cores = settings.contrast.crop if contrasts else None, spare_cores(self.device)
+        examples = Examples(layout, task, self.known, settings, crop, static=self.device.type == "cuda")
+        self._examples = Loader(examples, self.device, min(cores, math.ceil(self.items / 32)))
+        self._passes = batch_loader(layout, self.device, min(cores, len(task.valid.rows) // 64) * bool(layout.radii))
 
     def batches(self, epoch: int, skip: int) -> Iterator[Example]:
         stream = self.training_stream.batches(
             self.settings.train.batch, np.random.default_rng([self.seed, epoch]), skip
         )
-        jobs = (partial(self._example, *batch, [self.seed, epoch, step]) for step, batch in enumerate(stream, skip))
-        return (move(example, self.device) for example in prefetch(jobs, self.device))
-
-    def _example(self, places: np.ndarray, proteins: pa.Table, key: list[int]) -> Example:
-        draws, size = (
-            np.random.default_rng([*key, 0]).random((len(places), DRAWS)),
-            math.ceil(len(places) / world_size()),
-        )
-        if world_size() > 1:  # dealt out by size, so that no rank waits for another
-            order = np.argsort(pc.list_value_length(proteins["residues"]).to_numpy(), kind="stable")
-            mine = order[rank() :: world_size()]
-            places, proteins, draws = places[mine], proteins.take(mine), draws[mine]
-        augment = Augment(
-            draws,
-            np.random.default_rng([*key, 1 + rank()]),
-            self.settings.contrast.crop if self.contrast else None,
-            self.settings.structure.noise,
-            self.settings.train.drop_modality,
-            self.settings.train.drop_domain,
-            self.settings.train.drop_taxon,
-        )
-        arrays = [self.task.targets[places].toarray(), self.known[places], self.task.train.has_any[places]]
-        arrays += [] if self.task.annotations is None else [self.task.annotations[places].toarray()]
-        batch = collate(proteins, self.layout, augment, size, static=self.device.type == "cuda")
-        return Example(batch, *(torch.from_numpy(padded(array, size)) for array in arrays))
+        return self._examples.map((*batch, [self.seed, epoch, step]) for step, batch in enumerate(stream, skip))
 
     def forward(self, example: Example) -> dict[str, Tensor]:
         encoded = self.network.encode(example.batch)
@@ -119,7 +88,7 @@ class ProtFadObjective(Objective):
         logits = torch.zeros(len(self.task.valid.rows), self.network.output.out_features, device=self.device)
         for places, proteins in self.validation_stream.batches(VALIDATION_CHUNK):
             mine = np.arange(rank(), len(places), world_size())
-            logits[places[mine]] = network_logits(self.network, self.layout, proteins.take(mine))
+            logits[places[mine]] = network_logits(self.network, self.layout, proteins.take(mine), self._passes)
         scores = probabilities(all_sum(logits), self.task.single_label)[:, : len(self.task.terms)]
         score = self.task.truth.headline(np.nan_to_num(scores), self.task.single_label)
         return score, {f"valid_{self.task.metric}": score}

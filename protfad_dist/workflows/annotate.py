@@ -14,8 +14,8 @@ import pyarrow as pa
 from protfad_dist.config.schema import Settings
 from protfad_dist.console import progress, say
 from protfad_dist.featurize.intake import make_plan
+from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.featurize.shards import Built, build_shards
-from protfad_dist.featurize.worker import LocalPool
 from protfad_dist.files import atomic, digest, exclusive, read_verified, refuse_overwriting
 from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
 from protfad_dist.predict.model import Model

@@ -5,7 +5,7 @@ import pytest
 
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.job import featurize
-from protfad_dist.featurize.worker import LocalPool
+from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.files import exclusive
 from tests.helpers import inputs_of
 

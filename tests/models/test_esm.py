@@ -9,11 +9,12 @@ from benchmarks.plain.esm import FairEsm, TransformersEsm
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.checkpoints import read_esm
 from protfad_dist.models.esm import WINDOW, Esm
+from protfad_dist.ops.device import default_device
 
 NAME = "facebook/esm2_t6_8M_UR50D"
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
 SEQUENCES = [UBIQUITIN, "M", "MKUOBZXAAL", UBIQUITIN[::-1] * 3, UBIQUITIN * 14]
-CPU = torch.device("cpu")
+DEVICE = default_device()
 
 
 def residue_states(oracle, sequence):
@@ -30,13 +31,13 @@ def expected():
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_packed_vectors_in_half_precision_follow_transformers(expected, dtype):
     count = len(SEQUENCES) if dtype == torch.bfloat16 else 3  # a CPU only emulates float16
-    means, _ = Esm(read_esm(NAME), CPU, dtype).embed(SEQUENCES[:count])
+    means, _ = Esm(read_esm(NAME), DEVICE, dtype).embed(SEQUENCES[:count])
     theirs = np.stack([states.mean(0) for states in expected[:count]])
     assert torch.cosine_similarity(torch.tensor(means), torch.tensor(theirs)).min() >= 0.999
 
 
 def test_means_and_block_sums_equal_transformers_in_float32(expected):
-    means, blocks = Esm(read_esm(NAME), CPU, torch.float32).embed(SEQUENCES)
+    means, blocks = Esm(read_esm(NAME), DEVICE, torch.float32).embed(SEQUENCES)
     for mean, sums, states in zip(means, blocks, expected, strict=True):
         np.testing.assert_allclose(mean, states.mean(0), atol=1e-4)
         np.testing.assert_allclose(sums, np.add.reduceat(states, range(0, len(states), 32)), atol=3e-3)
@@ -47,7 +48,7 @@ def test_a_fair_esm_checkpoint_is_a_weight_source():
     shape = {"encoder_layers": 6, "encoder_embed_dim": 320, "encoder_attention_heads": 20, "token_dropout": True}
     weights = {f"encoder.sentence_encoder.{name}": value for name, value in oracle.model.state_dict().items()}
     torch.save({"cfg": {"model": argparse.Namespace(**shape)}, "model": weights}, "esm2.pt")
-    means, _ = Esm(read_esm("esm2.pt"), CPU, torch.float32).embed([UBIQUITIN])
+    means, _ = Esm(read_esm("esm2.pt"), DEVICE, torch.float32).embed([UBIQUITIN])
     np.testing.assert_allclose(means[0], residue_states(oracle, UBIQUITIN).mean(0), atol=1e-4)
 
 
@@ -61,3 +62,15 @@ def test_a_checkpoint_that_holds_code_is_refused():
     with pytest.raises(InputError, match=r"esm2\.pt"):
         read_esm("esm2.pt")
     assert not Path("unpickled").exists()
+
+
+def test_a_pass_that_runs_out_of_gpu_memory_is_retried_smaller(gpu):
+    model, sequences = Esm(read_esm(NAME), gpu, torch.float32), [UBIQUITIN * 10] * 50
+    expected, before = model.embed(sequences)[0], model.pass_tokens
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 150e6) / torch.cuda.mem_get_info()[1])
+    try:
+        np.testing.assert_allclose(model.embed(sequences)[0], expected, atol=1e-4)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert model.pass_tokens < before

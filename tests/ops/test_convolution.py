@@ -9,7 +9,7 @@ from protfad_dist.config.schema import Structure
 from protfad_dist.models.cdconv import StructureEncoder
 from protfad_dist.ops.convolution import describe_edges, point_convolution
 from protfad_dist.ops.geometry import build_levels, chain_frames, radius_neighbours
-from protfad_dist.shards.batches import Chains
+from tests.helpers import chains
 
 SETTINGS = Structure(radii=[8, 12, 16], channels=[8, 16, 16], kernel_channels=3, residue_width=8, dropout=0)
 
@@ -33,25 +33,14 @@ def test_frames_merging_and_convolution_equal_the_authors(real_data, static):
         torch.testing.assert_close(ours[level.real], out)
 
 
-def chains(lengths, static):
-    rng, owner = np.random.default_rng(0), np.repeat(np.arange(len(lengths)), lengths)
-    position = np.cumsum(rng.normal(0, 2.2, (len(owner), 3)), axis=0)
-    index = np.concatenate([np.sort(rng.choice(length + 5, length, replace=False)) for length in lengths])  # with gaps
-    levels = build_levels(
-        position, chain_frames(position, np.array(lengths)), index, owner, len(lengths), SETTINGS.radii, static
-    )
-    residue = torch.arange(len(levels[0].owner)) % 21
-    return Chains(residue, levels, torch.ones(len(lengths), dtype=torch.bool))
-
-
 @pytest.mark.parametrize("static", [False, True])
 def test_outputs_gradients_and_statistics_equal_the_edgewise_form(static):
     lengths = [61, 1, 2, 3, 40]
     ours, plain = StructureEncoder(SETTINGS).double(), EdgewiseEncoder(SETTINGS).double()
     plain.load_state_dict(ours.state_dict())
-    batch = chains(lengths, static)
+    batch = chains(lengths, SETTINGS.radii, static, float)
     assert batch.levels[0].real.all() != static
-    outputs = ours(batch), plain(chains(lengths, False))
+    outputs = ours(batch), plain(chains(lengths, SETTINGS.radii, False, float))
     torch.testing.assert_close(*outputs)
     for output in outputs:
         output.sin().sum().backward()

@@ -1,4 +1,7 @@
-"""What can be checked of the GPU path without a GPU."""
+"""The path of a GPU: on one if it is there, and as far as it goes without."""
+
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,14 +11,19 @@ from torch.utils._pytree import tree_map_only
 from benchmarks.plain.cdconv import EdgewiseEncoder
 from protfad_dist.config.schema import Inputs
 from protfad_dist.models.protfad import ProtFAD, Shape
-from protfad_dist.predict.model import layout_of
+from protfad_dist.ops.device import default_device
+from protfad_dist.ops.loader import Loader
+from protfad_dist.predict.model import Model, layout_of
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train.engine import TorchEngine
-from protfad_dist.train.loop import make_optimizer
+from protfad_dist.train.graphs import GraphedEngine
+from protfad_dist.train.loop import make_engine, make_optimizer
 from protfad_dist.train.protfad import ProtFadObjective
 from protfad_dist.train.task import Task
 from protfad_dist.train.vocabulary import domain_vocabulary
-from tests.helpers import choices, featurized
+from tests.helpers import choices, featurized, trained
+
+NO_DROPOUT = {f"{name}dropout": 0 for name in ("network.", "network.attention_", "structure.")}
 
 
 def objective_for(data, **changes):
@@ -25,7 +33,9 @@ def objective_for(data, **changes):
     shape = Shape(task.outputs, data.manifest.embedder.width if data.manifest.embedder else 0, len(domains), 16, True)
     torch.manual_seed(0)
     network, stream = ProtFAD(shape, settings.network, settings.structure), ProteinStream(data, task.train.rows, 1e9)
-    return ProtFadObjective(network, layout_of(shape, domains, settings.structure), task, (stream, stream), settings, 0)
+    return ProtFadObjective(
+        network, layout_of(shape, domains, settings.structure), task, (stream, stream), settings, 0
+    ).to(default_device())
 
 
 @pytest.mark.parametrize("changes", [{"task": "ec"}, {"contrast.crop": "views"}, {"contrast.loss": "infonce"}], ids=str)
@@ -41,8 +51,7 @@ def test_a_step_never_reads_a_value_back_to_the_host(data, changes):
 def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype):
     """The loss falls from 0.72 to 0.02. In float16 it is also scaled, as on a V100."""
     data = featurized("data", Inputs(benchmark=benchmarks / "ec", domains=benchmarks / "ec/domains.tsv", esm="none"))
-    quiet = {f"{name}dropout": 0 for name in ("network.", "network.attention_", "structure.")}
-    quiet |= {
+    quiet = NO_DROPOUT | {
         "task": "ec",
         "train.batch": 8,
         "train.drop_modality": 0,
@@ -51,13 +60,52 @@ def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype):
         "train.weight_decay": 0,
     }
     ours, plain = objective_for(data, **quiet), objective_for(data, **quiet)
-    plain.network.structure = EdgewiseEncoder(plain.settings.structure)
+    plain.network.structure = EdgewiseEncoder(plain.settings.structure).to(default_device())
+    plain._examples = Loader(replace(plain._examples._make, static=False), default_device())
     plain.load_state_dict(ours.state_dict())
     curves = []
     for objective, own in ((ours, dtype), (plain, torch.float32)):
-        engine = TorchEngine(objective, make_optimizer(objective, objective.settings.train), 10, own)
+        optimizer = make_optimizer(objective, objective.settings.train)
+        engine = (partial(make_engine, TorchEngine) if objective is ours else TorchEngine)(
+            objective, optimizer, 10, own
+        )
         curves.append(
             [engine.step(batch)["task"].item() for _, batch in zip(range(15), objective.batches(0, 0), strict=False)]
         )
     assert curves[1][-1] < 0.1 * curves[1][0]
     np.testing.assert_allclose(*curves, atol=0.025)  # the plain form itself moves by 0.003 with the thread count
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"train.optimizer": "sgd", "contrast.loss": "infonce"}, {"contrast.crop": "views", "network.pooling": "mean"}],
+    ids=str,
+)
+def test_cuda_graphs_make_the_updates_of_plain_steps(gpu, data, changes):
+    """With dropout, noise and a changing rate, all of which a graph must take anew."""
+    curves = []
+    for graphed in (True, False):
+        objective = objective_for(data, **changes | {"train.batch": 16})
+        optimizer = make_optimizer(objective, objective.settings.train)
+        engine = TorchEngine(objective, optimizer, 10, torch.float32)
+        engine, losses = GraphedEngine(engine, optimizer) if graphed else engine, []
+        for step, batch in enumerate(batch for epoch in range(4) for batch in objective.batches(epoch, 0)):
+            torch.manual_seed(step)
+            for group in optimizer.param_groups:
+                group["lr"] = 1e-3 * (1 + step % 3)
+            losses.append(sum(engine.step(batch).values()).item())
+        assert not graphed or len(engine._graphs) < step / 2
+        curves.append(losses)
+    np.testing.assert_allclose(*curves, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("preset", "precision", "kernels"),
+    [("best", "auto", "1"), ("tiny", "float16", "1"), ("best", "float16", "0"), ("domain-pfp", "auto", "1")],
+)
+def test_a_model_learns_on_a_gpu(gpu, data, monkeypatch, preset, precision, kernels):
+    monkeypatch.setenv("PROTFAD_KERNELS", kernels)
+    chosen = {"preset": preset, "machine.precision": precision, "train.epochs": 15, "pretrain.epochs": 100}
+    card = Model.load(trained(data, "model", **chosen)).card
+    assert card.pretraining_history[-1]["loss"] < card.pretraining_history[0]["loss"]
+    assert card.validation["fmax as given"] > 0.8
