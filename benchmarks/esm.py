@@ -69,16 +69,17 @@ def ours(scratch, sequences):
 
 
 def peer(load, scratch, sequences):
-    """In the better of float32 and half precision, judged on a few batches."""
+    """On a CPU, in the better of float32 and half precision. On a GPU, in a second pass, as each shape costs once."""
+    sequences = sequences[:: 2 if GPU else 1]
     batches = [[]]
     for own in sorted(sequences, key=len):
         batches += [[]] if (len(batches[-1]) + 1) * (len(own) + 2) > BATCH_TOKENS else []
         batches[-1].append(own)
     trials = []
-    for dtype in {torch.float32, compute_dtype(default_device())}:
+    for dtype in {compute_dtype(default_device())} | (set() if GPU else {torch.float32}):
         model = load(str(scratch / "esm"), default_device(), dtype)
         tokens = [model.tokens(batch) for batch in batches]
-        model.states(tokens[0])
+        _forward(model, tokens[: None if GPU else 1])
         trials.append((timed(partial(_forward, model, tokens[:: len(tokens) // 3]))[0], model, tokens))
     _, model, tokens = min(trials, key=lambda trial: trial[0])
     return Timing(sum(map(len, sequences)), timed(partial(_forward, model, tokens))[0])
@@ -94,7 +95,7 @@ def _fair_esm(name, device, dtype):
 
 
 def fair_esm(scratch, sequences):
-    return peer(_fair_esm, scratch, sequences[:: 8 if GPU else 4])
+    return peer(_fair_esm, scratch, sequences[::4])
 
 
 SIDES = {"ours": ours, "transformers, SDPA": partial(peer, TransformersEsm), "fair-esm": fair_esm}

@@ -75,8 +75,12 @@ def objective_for(folder, plain, batch=BATCH):
         ProtFAD(shape, settings.network, settings.structure),
         layout_of(shape, domains, settings.structure),
     )
-    if plain:  # it searches by itself, and takes no padding
-        network.structure, layout = EdgewiseEncoder(settings.structure), replace(layout, radii=(0.01,))
+    if plain:  # on a GPU it gets our neighbour lists for nothing, since a search in stock torch would slow it
+        network.structure, layout = (
+            EdgewiseEncoder(settings.structure),
+            layout if GPU else replace(layout, radii=(0.01,)),
+        )
+        network.structure.searches = not GPU
         examples.collate = lambda *arguments: batches.collate(*arguments[:-1])
     stream = Repeated(data, task.train.rows, 1e10)
     objective = protfad.ProtFadObjective(network, layout, task, (stream, stream), settings, 0).to(default_device())
@@ -117,6 +121,7 @@ def as_on_a_v100(folder):
 
 
 def baseline(folder):
+    os.environ["PROTFAD_KERNELS"] = "0"
     objective, optimizer = objective_for(folder, plain=True)
     return run(objective, TorchEngine(objective, optimizer, 10, torch.float32))
 

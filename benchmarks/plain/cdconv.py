@@ -10,14 +10,6 @@ from protfad_dist.models.cdconv import StructureEncoder
 
 def radius_graph(position, owner, radius):
     """[2, edges] of (j, i). PyG's own needs a compiled extension."""
-    if position.is_cuda:  # all chains at once, which spares a synchronisation for each
-        first = torch.searchsorted(owner, owner)
-        dense = position.new_full((int(owner[-1]) + 1, int(owner.bincount().max()), 3), torch.nan)
-        dense[owner, torch.arange(len(owner), device=owner.device) - first] = (
-            position - scatter(position, owner, reduce="mean")[owner]
-        )
-        chain, i, j = (torch.cdist(dense, dense) < radius).nonzero().T
-        return torch.stack([j, i]) + torch.searchsorted(owner, chain)
     edges, first = [], 0
     for chain in position.split(torch.unique_consecutive(owner, return_counts=True)[1].tolist()):
         close = torch.cdist(chain, chain, compute_mode="donot_use_mm_for_euclid_dist") < radius
@@ -26,14 +18,19 @@ def radius_graph(position, owner, radius):
     return torch.cat(edges, dim=1)
 
 
+def ready_graph(level):
+    centre = torch.repeat_interleave(level.start.diff(), output_size=len(level.neighbour))
+    return torch.stack([level.neighbour, centre]).long()
+
+
 class EdgewiseConvolution(MessagePassing):
     def __init__(self):
         super().__init__(aggr="sum")
 
-    def forward(self, x, position, frame, index, owner, radius, kernel, weight):
+    def forward(self, x, position, frame, index, graph, radius, kernel, weight):
         self.radius, self.kernel = radius, [kernel]
         nodes = {"x": x, "position": position, "frame": frame.flatten(1), "place": index[:, None]}
-        return self.propagate(radius_graph(position, owner, radius), **nodes) @ weight
+        return self.propagate(graph, **nodes) @ weight
 
     def message(self, x_j, position_i, position_j, frame_i, frame_j, place_i, place_j):
         kernel, delta = self.kernel[0], position_j - position_i
@@ -49,7 +46,9 @@ class EdgewiseConvolution(MessagePassing):
 
 
 class EdgewiseEncoder(StructureEncoder):
-    """The same weights as ours. It reads only the first level of a batch, which must have no padding."""
+    """The same weights as ours. A batch must have no padding. If it searches, it reads only the first level."""
+
+    searches = True
 
     def forward(self, chains):
         level, convolve, blocks = chains.levels[0], EdgewiseConvolution(), iter(self.blocks)
@@ -63,8 +62,9 @@ class EdgewiseEncoder(StructureEncoder):
             for _ in range(self.settings.blocks):
                 block = next(blocks)
                 h = self._activate(block.inside, block.reduce(self._activate(block.before, x)))
+                graph = radius_graph(position, owner, radius) if self.searches else ready_graph(chains.levels[number])
                 h = convolve(
-                    h, position, frame, index, owner, radius, block.convolution.kernel, block.convolution.weight
+                    h, position, frame, index, graph, radius, block.convolution.kernel, block.convolution.weight
                 )
                 h = block.expand(self._activate(block.after, h))
                 x = h + (block.shortcut(self._activate(block.aside, x)) if block.widens else x)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from protfad_dist.arrays import offsets, ranks_within
 from protfad_dist.errors import RunError
-from protfad_dist.ops.attention import PackedAttention
+from protfad_dist.ops.attention import packed_attention
 from protfad_dist.ops.device import fetch, is_out_of_memory, move
 from protfad_dist.ops.rows import add_and_norm, linear_gelu, rotate
 from protfad_dist.shards.samples import BLOCK
@@ -134,7 +134,7 @@ class Esm:
         return move(torch.from_numpy(np.concatenate(parts)), self.device)
 
     def _forward(self, tokens: Tensor, lengths: list[int]) -> Tensor:
-        attend = PackedAttention(lengths, self.device)
+        attend = packed_attention(lengths, self.device)
         turns = self.rotations[self._tensor([ranks_within(np.array(lengths))])]  # [tokens, head width / 2]
         x = self.table[tokens]
         update = torch.zeros_like(x, dtype=self.dtype)
@@ -142,7 +142,7 @@ class Esm:
             normed = add_and_norm(x, update, *layer.attention_norm, self.dtype)
             qkv = F.linear(normed, *layer.qkv).view(len(x), 3 * self.heads, -1)
             rotate(qkv[:, : 2 * self.heads], turns)
-            update = F.linear(attend(*qkv.chunk(3, dim=1)).flatten(1), *layer.out)
+            update = F.linear(attend(qkv), *layer.out)
             normed = add_and_norm(x, update, *layer.feed_norm, self.dtype)
             update = F.linear(linear_gelu(normed, *layer.expand), *layer.reduce)
         return add_and_norm(x, update, *self.last_norm, torch.float32)

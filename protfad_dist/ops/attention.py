@@ -1,7 +1,7 @@
 """Self-attention over sequences that lie end to end, without padding."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -11,20 +11,15 @@ from protfad_dist.ops import kernels
 from protfad_dist.ops.device import move
 
 
-class PackedAttention:
-    """One instance serves all layers of a pass."""
+def packed_attention(lengths: Sequence[int], device: torch.device) -> Callable[[Tensor], Tensor]:
+    """For all layers of a pass: from [tokens, query, key and value heads, head width] to [tokens, width]."""
+    if kernels.usable(device):
+        from protfad_dist.ops.kernels.attention import attend, query_tiles
 
-    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        self.lengths = list(lengths)
-        self.flash = kernels.usable(device) and device.type == "cuda"
-        self.bounds = move(torch.tensor([0, *accumulate(lengths)], dtype=torch.int32), device)
+        return partial(attend, tiles=move(query_tiles(lengths), device))
+    return partial(_one_by_one, lengths=list(lengths))
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """All [tokens, heads, head width]. Scores are divided by the root of the head width."""
-        if self.flash and query.dtype != torch.float32:
-            from torch.nn.attention.varlen import varlen_attn
 
-            longest = max(self.lengths)
-            return torch.as_tensor(varlen_attn(query, key, value, self.bounds, self.bounds, longest, longest))
-        parts = (tensor.transpose(0, 1)[None].split(self.lengths, dim=2) for tensor in (query, key, value))
-        return torch.cat([F.scaled_dot_product_attention(*one)[0].transpose(0, 1) for one in zip(*parts, strict=True)])
+def _one_by_one(qkv: Tensor, lengths: list[int]) -> Tensor:
+    parts = (own.transpose(0, 1)[None].chunk(3, dim=1) for own in qkv.split(lengths))
+    return torch.cat([F.scaled_dot_product_attention(*own)[0].transpose(0, 1) for own in parts]).flatten(1)

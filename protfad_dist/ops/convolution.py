@@ -26,6 +26,10 @@ def describe_edges(level: Level, radius: float, kernel_length: int) -> Edges:
     half, dtype = kernel_length // 2, product_dtype(level.position)
     number = torch.arange(len(level.neighbour), device=level.start.device, dtype=level.start.dtype)
     centre = torch.searchsorted(level.start[1:-1], number, right=True)
+    if kernels.usable(centre.device):
+        from protfad_dist.ops.kernels.edges import describe
+
+        return Edges(*describe(level, centre, radius, half, dtype), centre)
     # Edges lie along the last axis, so that each line below is a pass over contiguous memory.
     nodes = torch.cat([level.position, level.frame.flatten(1)], dim=1)
     own, other = (nodes.index_select(0, ends).T.contiguous() for ends in (centre, level.neighbour))

@@ -16,6 +16,7 @@ from torch import Tensor
 from protfad_dist.arrays import bucket, offsets, padded, ranks_within
 
 EDGES_PER_NODE = 18  # with the published radii, real chains have 11 to 16
+LEAST_STEP = 1024  # between numbers of nodes: so few cost a GPU next to nothing
 
 
 class Level(NamedTuple):
@@ -85,7 +86,7 @@ def build_levels(
 def _capacity(nodes: int, edges: int, before: int, rows: int) -> tuple[int, int]:
     """Where it can, each size follows from the first level's, so that batches have few combinations of them."""
     halved = -(-(before + rows) // 16) * 8  # enough for chains without gaps
-    nodes = halved if before and nodes <= halved else bucket(nodes)
+    nodes = halved if before and nodes <= halved else bucket(nodes + -nodes % LEAST_STEP)
     return nodes, nodes * EDGES_PER_NODE << ((edges - 1) // (nodes * EDGES_PER_NODE)).bit_length()
 
 

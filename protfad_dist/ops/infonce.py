@@ -19,7 +19,7 @@ def info_nce(queries: Tensor, keys: Tensor, mask: Tensor, temperature: Tensor | 
     """
     every_key, key_mask = all_rows(keys), all_rows(mask.float()) > 0
     partners = torch.arange(len(queries), device=queries.device) + rank() * len(queries)
-    return mean_share(_Chunked.apply(queries / temperature, every_key, partners, mask, key_mask), mask)
+    return mean_share(_Chunked.apply(queries * (1 / temperature), every_key, partners, mask, key_mask), mask)
 
 
 class _Chunked(torch.autograd.Function):

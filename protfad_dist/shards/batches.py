@@ -197,7 +197,7 @@ def _pack_domains(views: list[_Hits], lengths: np.ndarray, static: bool) -> Doma
         starts[row] = end if end % length + count <= length else end + -end % length
         end = int(starts[row]) + count
     lines = bucket(max(1, -(-end // length)))  # a CPU, too, builds a kernel for each new shape
-    lines = 1 << (lines - 1).bit_length() if static else lines
+    lines = max(16, 1 << (lines - 1).bit_length()) if static else lines
     rank = ranks_within(counts)
     middle = ((hits.start + hits.end - 1) / 2 / lengths[hits.owner]).clip(0, 1)
 

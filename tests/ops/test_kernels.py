@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from protfad_dist.ops import infonce, kernels, rows
+from protfad_dist.ops.attention import packed_attention
 from protfad_dist.ops.convolution import describe_edges, point_convolution
 from protfad_dist.ops.device import default_device, move
 from protfad_dist.ops.norm import MaskedNorm
@@ -39,7 +40,8 @@ def agree(monkeypatch):
 
 @DTYPES
 @pytest.mark.parametrize(("kernel_channels", "width"), [(3, 5), (24, 200)])
-def test_contraction(agree, dtype, kernel_channels, width):
+def test_convolution(agree, monkeypatch, dtype, kernel_channels, width):
+    monkeypatch.setattr("protfad_dist.ops.geometry.LEAST_STEP", 1)
     level = move(chains([25, 1, 9], [40], static=True).levels[0], DEVICE)
     assert level.most > 16  # more than one tile of edges
     assert not level.real.all()
@@ -107,3 +109,10 @@ def test_the_steps_that_work_in_place(agree, dtype, head):
         return normed, x.detach(), short
 
     agree(steps, (5, 6 * head), (5, 6 * head), 6 * head, 6 * head, (5, head // 2), dtype=dtype)
+
+
+@DTYPES
+@pytest.mark.parametrize("head", [16, 24])
+@torch.no_grad()
+def test_attention(agree, dtype, head):
+    agree(lambda qkv: [packed_attention([150, 1, 64, 9], DEVICE)(qkv.to(dtype))], (224, 6, head), dtype=dtype)

@@ -16,10 +16,9 @@ SUMMING_PROGRAMS = 528  # enough to fill a GPU; more would only queue at the ato
 @triton.jit
 def _tile(mask: tl.tensor, first: tl.tensor, rows: tl.tensor, column: tl.tensor, width: tl.tensor) -> Any:
     """The cells, those that exist, and those of real rows."""
-    row = first + tl.arange(0, ROWS)
-    exists = (row < rows)[:, None] & (column < width)[None, :]
-    real = exists & (tl.load(mask + row, row < rows, 0) != 0)[:, None]
-    return row[:, None].to(tl.int64) * width + column[None, :], exists, real
+    row = first + tl.arange(0, ROWS)[:, None]
+    exists = (row < rows) & (column < width)[None, :]
+    return row.to(tl.int64) * width + column[None, :], exists, exists & (tl.load(mask + row, row < rows, 0) != 0)
 
 
 @triton.jit(do_not_specialize=["rows"])
@@ -27,19 +26,19 @@ def _sum(x: tl.tensor, mask: tl.tensor, mean: tl.tensor, sums: tl.tensor, rows: 
     column, first = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS), tl.program_id(0) * ROWS
     centre = tl.load(mean + column, column < width, 0)
     total, squares = tl.zeros((ROWS, COLUMNS), tl.float32), tl.zeros((ROWS, COLUMNS), tl.float32)
-    count = tl.zeros((ROWS,), tl.float32)
+    count = tl.zeros((ROWS, 1), tl.float32)
     while first < rows:
         cells, exists, real = _tile(mask, first, rows, column, width)
         centred = tl.where(real, tl.load(x + cells, exists, 0).to(tl.float32) - centre[None, :], 0.0)
         total += centred
         squares += centred * centred
-        row = first + tl.arange(0, ROWS)
+        row = first + tl.arange(0, ROWS)[:, None]
         count += (tl.load(mask + row, row < rows, 0) != 0).to(tl.float32)
         first += tl.num_programs(0) * ROWS
     tl.atomic_add(sums + column, tl.sum(total, 0), column < width, sem="relaxed")
     tl.atomic_add(sums + width + column, tl.sum(squares, 0), column < width, sem="relaxed")
     if tl.program_id(1) == 0:
-        tl.atomic_add(sums + 2 * width, tl.sum(count, 0), sem="relaxed")
+        tl.atomic_add(sums + 2 * width, tl.sum(count), sem="relaxed")
 
 
 @triton.jit
@@ -107,12 +106,18 @@ def _apply(
 
 @triton.jit
 def _before_activation(
-    gradient: tl.tensor, out: tl.tensor, cells: tl.tensor, real: tl.tensor, SLOPE: tl.constexpr, DROPOUT: tl.constexpr
+    gradient: tl.tensor,
+    out: tl.tensor,
+    cells: tl.tensor,
+    exists: tl.tensor,
+    real: tl.tensor,
+    SLOPE: tl.constexpr,
+    DROPOUT: tl.constexpr,
 ) -> Any:
     """The output tells what happened to a cell: its sign gives the slope, and a zero was dropped."""
-    above = tl.load(gradient + cells, real, 0).to(tl.float32)
+    above = tl.where(real, tl.load(gradient + cells, exists, 0).to(tl.float32), 0.0)
     if SLOPE != 1 or DROPOUT > 0:
-        y = tl.load(out + cells, real, 0).to(tl.float32)
+        y = tl.load(out + cells, exists, 0).to(tl.float32)
         above = tl.where(y > 0, above, above * SLOPE)
         if DROPOUT > 0:
             above = tl.where(y != 0, above * (1 / (1 - DROPOUT)), 0.0)
@@ -135,10 +140,10 @@ def _sum_gradients(
     column, first = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS), tl.program_id(0) * ROWS
     to_bias, to_weight = tl.zeros((ROWS, COLUMNS), tl.float32), tl.zeros((ROWS, COLUMNS), tl.float32)
     while first < rows:
-        cells, _, real = _tile(mask, first, rows, column, width)
-        above = _before_activation(gradient, out, cells, real, SLOPE, DROPOUT)
+        cells, exists, real = _tile(mask, first, rows, column, width)
+        above = _before_activation(gradient, out, cells, exists, real, SLOPE, DROPOUT)
         to_bias += above
-        to_weight += above * _standardised(x, statistics, cells, real, column, width)
+        to_weight += tl.where(real, above * _standardised(x, statistics, cells, exists, column, width), 0.0)
         first += tl.num_programs(0) * ROWS
     tl.atomic_add(sums + column, tl.sum(to_bias, 0), column < width, sem="relaxed")
     tl.atomic_add(sums + width + column, tl.sum(to_weight, 0), column < width, sem="relaxed")
@@ -163,8 +168,8 @@ def _pass_back(
     inside, share = column < width, tl.load(statistics + 2 * width)
     cells, exists, real = _tile(mask, tl.program_id(0) * ROWS, rows, column, width)
     to_bias, to_weight = tl.load(sums + column, inside, 0), tl.load(sums + width + column, inside, 0)
-    common = to_bias[None, :] + to_weight[None, :] * _standardised(x, statistics, cells, real, column, width)
-    own = _before_activation(gradient, out, cells, real, SLOPE, DROPOUT) - share * common
+    common = to_bias[None, :] + to_weight[None, :] * _standardised(x, statistics, cells, exists, column, width)
+    own = _before_activation(gradient, out, cells, exists, real, SLOPE, DROPOUT) - share * common
     scale = tl.load(weight + column, inside, 0) * tl.load(statistics + width + column, inside, 0)
     tl.store(below + cells, tl.where(real, own * scale[None, :], 0.0), exists)
 
