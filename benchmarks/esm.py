@@ -20,6 +20,7 @@ from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.ops.device import compute_dtype, default_device
 from protfad_dist.runtime.ray import RayPool
+from protfad_dist.storage import Folder
 
 UNIT = "residues"
 WIDTH, LAYERS, PROTEINS, BATCH_TOKENS = (1280, 33, 8000, 16384) if GPU else (320, 6, 400, 2048)  # 650M, or 8M
@@ -51,7 +52,7 @@ def ours(scratch, sequences):
         plan = Plan(
             Catalog([records_to_batch((str(n), own) for n, own in enumerate(chosen))], folder), folder, shard_size
         )
-        return [(folder, unit) for _, unit in plan.units(sequence_model(plan, str(scratch / "esm")))]
+        return [(Folder(folder), unit) for _, unit in plan.units(sequence_model(plan, str(scratch / "esm")))]
 
     # One GPU needs one worker. Cores get an actor each, as in `protfad featurize`.
     with nullcontext(LocalPool()) if GPU else RayPool(Machine()) as pool:

@@ -1,5 +1,6 @@
 """Atomic writes, digests, locks and format versions: what every stored thing needs."""
 
+import errno
 import hashlib
 import json
 import os
@@ -11,7 +12,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from protfad_dist.errors import InputError
+from protfad_dist.errors import InputError, RunError
+
+LOCK = ".lock"
 
 
 @contextmanager
@@ -24,6 +27,10 @@ def atomic(path: Path) -> Iterator[Path]:
         with temporary.open("r+b") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise RunError(f"{path}: cannot be written: {os.strerror(error.errno)}. Earlier files are whole.") from None
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -34,15 +41,19 @@ def exclusive(folder: Path, wait: bool = False) -> Iterator[None]:
     if folder.is_file():
         raise InputError(f"{folder}: is a file, and a folder is needed")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=-1 if wait else 0)
+    lock = FileLock(folder / LOCK, timeout=-1 if wait else 0)
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(f"{folder}: another job is writing this folder") from None
+        raise another_writer(folder) from None
     try:
         yield
     finally:
         lock.release()
+
+
+def another_writer(folder: object) -> InputError:
+    return InputError(f"{folder}: another job is writing this folder")
 
 
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
@@ -76,7 +87,7 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
-def check_format(record: Any, supported: int, source: Path) -> None:
+def check_format(record: Any, supported: int, source: object) -> None:
     version = record.get("format") if isinstance(record, dict) else None
     if not isinstance(version, int):
         raise InputError(f"{source}: has no format version, so protfad did not write it")
@@ -85,22 +96,33 @@ def check_format(record: Any, supported: int, source: Path) -> None:
 
 
 def read_record(path: Path, supported: int, what: str) -> dict[str, Any]:
-    """Read the JSON file that describes a stored folder."""
-    if not path.is_file():
-        raise InputError(f"{path.parent}: is not {what} (it has no {path.name})")
+    return parse_record(_content(path), path.parent, path.name, supported, what)
+
+
+def parse_record(data: bytes | None, folder: object, name: str, supported: int, what: str) -> dict[str, Any]:
+    """The JSON file that describes a stored folder."""
+    if data is None:
+        raise InputError(f"{folder}: is not {what} (it has no {name})")
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
+        record: dict[str, Any] = json.loads(data)
     except ValueError as error:
-        raise InputError(f"{path}: is damaged ({error})") from None
-    check_format(record, supported, path)
+        raise InputError(f"{folder}/{name}: is damaged ({error})") from None
+    check_format(record, supported, f"{folder}/{name}")
     return record
 
 
 def read_verified(path: Path, sha256: str, remedy: str) -> bytes:
+    return verified(_content(path), path, sha256, remedy)
+
+
+def verified(data: bytes | None, source: object, sha256: str, remedy: str) -> bytes:
     """The bytes of a stored file, if they are the ones that were written."""
-    if not path.is_file():
-        raise InputError(f"{path}: is missing. {remedy}")
-    data = path.read_bytes()
+    if data is None:
+        raise InputError(f"{source}: is missing. {remedy}")
     if hashlib.sha256(data).hexdigest() != sha256:
-        raise InputError(f"{path}: is truncated or altered (its checksum differs). {remedy}")
+        raise InputError(f"{source}: is truncated or altered (its checksum differs). {remedy}")
     return data
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None

@@ -14,8 +14,10 @@ from tests.helpers import featurized, inputs_of, trained
 os.environ |= (
     NO_TELEMETRY | RAY_ON_LOOPBACK | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 )
-for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "PROTFAD_TOKEN"):
-    os.environ.pop(name, None)
+for name in [*os.environ]:
+    if name.startswith(("MLFLOW_TRACKING_", "AWS_", "FSSPEC_", "RAY_ADDRESS", "PROTFAD_TOKEN")):
+        del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported
@@ -46,6 +48,23 @@ def diamond():
 @pytest.fixture(scope="session")
 def chromium():
     return _need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium is not installed")
+
+
+@pytest.fixture(scope="session")
+def weed():
+    return _need(shutil.which("weed"), "SeaweedFS is not installed")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The folder of its programs."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return Path(_need(found, "PostgreSQL is not installed")).resolve().parent
+
+
+@pytest.fixture(scope="session")
+def root():
+    _need(os.geteuid() == 0 and shutil.which("ip"), "network namespaces and mounts need root, and iproute2")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import csv
+import json
 import socket
 import subprocess
 import time
@@ -29,6 +30,8 @@ QUICK = {
     "pretrain.min_steps": 0,
     "train.epochs": 2,
 }
+NO_NOISE = {f"{name}dropout": 0 for name in ("network.", "network.attention_", "structure.", "pretrain.")}
+NO_NOISE |= {"structure.noise": 0, "contrast.noise": 0}
 
 
 def inputs_of(proteome, esm, **changes):
@@ -85,17 +88,37 @@ def rows_of(path):
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
+def run_id_of(record):
+    """Of the one run in ./mlflow.db that has this file's key."""
+    from mlflow import MlflowClient
+
+    client, key = MlflowClient(f"sqlite:///{Path('mlflow.db').resolve()}"), json.loads(record.read_text())["key"]
+    experiment = client.get_experiment_by_name("protfad").experiment_id
+    (found,) = client.search_runs([experiment], f"tags.`protfad.key` = '{key}'")
+    return found.info.run_id
+
+
+def all_end(processes, seconds=30):
+    """A zombie has ended, and only waits for whoever adopted it."""
+
+    def runs(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return wait_until(lambda: not any(map(runs, processes)), seconds)
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -105,7 +128,7 @@ def listens(port):
 
 
 @contextmanager
-def started(*words, **options):
+def started(*words, grace=20, **options):
     """A process that is ended with its children when the block ends."""
     process = psutil.Popen([str(word) for word in words], **options)
     try:
@@ -114,7 +137,7 @@ def started(*words, **options):
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
             process.terminate()
-            psutil.wait_procs([process], timeout=20)
+            psutil.wait_procs([process], timeout=grace)
             for member in family:
                 with suppress(psutil.NoSuchProcess):
                     member.kill()

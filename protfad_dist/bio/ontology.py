@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from protfad_dist.errors import InputError
@@ -15,17 +17,32 @@ class Ontology:
     """Look-ups over the table that `read_obo` returns."""
 
     def __init__(self, table: pa.Table) -> None:
-        column = {name: table[name].to_pylist() for name in table.column_names}
-        live = [row for row, obsolete in enumerate(column["obsolete"]) if not obsolete]
+        self._table, self._live = table, table.filter(~pc.field("obsolete"))
         self.version = (table.schema.metadata or {}).get(b"version", b"").decode()
-        self.names: dict[str, str] = {column["term"][row]: column["name"][row] for row in live}
-        self.namespaces: dict[str, str] = {column["term"][row]: column["namespace"][row] for row in live}
-        self.parents: dict[str, list[str]] = {column["term"][row]: column["parents"][row] for row in live}
-        self._successors: dict[str, list[str]] = {}
-        for term, alternatives, new in zip(column["term"], column["alt_ids"], column["replaced_by"], strict=True):
-            self._successors |= {alternative: [term] for alternative in alternatives}
-            if new:
-                self._successors[term] = new
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return self._by_term("name")
+
+    @cached_property
+    def namespaces(self) -> dict[str, str]:
+        return self._by_term("namespace")
+
+    @cached_property
+    def parents(self) -> dict[str, list[str]]:
+        return self._by_term("parents")
+
+    @cached_property
+    def _successors(self) -> dict[str, list[str]]:
+        successors: dict[str, list[str]] = {}
+        for row in self._table.select(["term", "alt_ids", "replaced_by"]).to_pylist():
+            successors |= {alternative: [row["term"]] for alternative in row["alt_ids"]}
+            if row["replaced_by"]:
+                successors[row["term"]] = row["replaced_by"]
+        return successors
+
+    def _by_term(self, column: str) -> dict[str, Any]:
+        return dict(zip(self._live["term"].to_pylist(), self._live[column].to_pylist(), strict=True))
 
     def current(self, term: str, depth: int = 8) -> list[str]:
         """The live terms that an id stands for: itself, or what it was merged into or replaced by."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -49,6 +50,7 @@ def read_predictions(path: Path) -> pa.Table:
     return collect(parts, SCHEMA)
 
 
+@lru_cache(1 << 16)  # each block of a file names the same terms again
 def _term(cell: str) -> str:
     if not cell:
         raise ValueError("is an empty term")

@@ -1,6 +1,7 @@
 """The `protfad` command. A module here imports its job only when it runs, which keeps `--help` quick."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 
@@ -8,6 +9,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from protfad_dist.cli import (
     demo,
+    doctor,
     embeddings,
     evaluate,
     featurize,
@@ -17,10 +19,12 @@ from protfad_dist.cli import (
     pretrain,
     serve,
     study,
+    sync,
     train,
 )
 from protfad_dist.errors import InputError, RunError
 from protfad_dist.runtime.environment import silence_telemetry
+from protfad_dist.stopping import on_sigterm
 
 app = App(
     name="protfad",
@@ -41,6 +45,8 @@ COMMANDS: list[Callable[..., None]] = [
     embeddings.query,
     embeddings.export,
     embeddings.analyse,
+    doctor.doctor,
+    sync.sync,
 ]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
@@ -52,7 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     tokens = [token for token in given if not token.startswith("--local_rank=")]  # DeepSpeed's launcher adds it
     try:
         command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-        command(*bound.args, **bound.kwargs)
+        with on_sigterm(signal.default_int_handler):
+            command(*bound.args, **bound.kwargs)
     except (CycloptsError, InputError) as error:
         return _fail(error, 2)
     except BrokenPipeError:  # as under `| head`

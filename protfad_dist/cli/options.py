@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from protfad_dist.config.schema import Settings
     from protfad_dist.config.sources import Choices
 
-Data = Annotated[Path | None, Parameter(help="The featurized data folder.")]
+Data = Annotated[str | None, Parameter(help="The featurized data: a folder, or a URI such as s3://bucket/name.")]
 Task = Annotated[str | None, Parameter(help="go-mf, go-bp, go-cc, ec, fold, reaction, or class for your own labels.")]
 Preset = Annotated[str | None, Parameter(help="best (the default), paper, domain-pfp or tiny.")]
 Hits = Annotated[Path | None, Parameter(help="BLAST or DIAMOND hits against the training proteins; spares a search.")]

@@ -11,6 +11,8 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
     PositiveFloat,
     PositiveInt,
 )
@@ -22,7 +24,15 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _located(value: Any) -> Path | str:
+    """A URI stays a string, since a path would lose one of its slashes."""
+    if not isinstance(value, str | Path):
+        raise ValueError("must be a folder or a URI")
+    return value.rstrip("/") if isinstance(value, str) and "://" in value else Path(value)
+
+
 Paths = Annotated[list[Path], BeforeValidator(_listed)]
+Location = Annotated[Path | str, PlainValidator(_located), PlainSerializer(lambda location: location)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 PresetName = Literal["best", "paper", "domain-pfp", "tiny"]
 Source = Literal["network", "neighbours", "embeddings", "homology", "interactions", "priors"]
@@ -166,10 +176,11 @@ class Tracking(Section):
     uri: str | None = None  # unset: MLFLOW_TRACKING_URI, or else mlflow.db in the working directory
     experiment: str = "protfad"
     enabled: bool = True
+    outbox: Path = Path("work/unsent")  # runs that the server has yet to take
 
 
 class Settings(Section):
-    data: Path | None = None
+    data: Location | None = None
     task: TaskName | None = None
     model: Path | None = None
     fad: Path | None = None

@@ -43,11 +43,11 @@ def choose(
     """Of the file, only keys that start with one of `sections` are taken."""
     given = {key: value for key, value in flags.items() if value is not None and value != []}
     given |= parse_assignments(assignments)
-    _validate(given)
+    data = _validate(given).data
     file = config or DEFAULT_FILE
     stored = _read_file(file) if config or file.is_file() else {}
     stored = {key: value for key, value in stored.items() if key.startswith(sections)}
-    if "data" in stored and "data" in given and Path(given["data"]).resolve() != stored["data"].resolve():
+    if "data" in stored and data and _place(data) != _place(stored["data"]):
         say(f"Settings: {file} is not applied, since it describes {stored['data']}")
         stored = {}
     elif stored:
@@ -75,6 +75,10 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in tree.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat
+
+
+def _place(data: Path | str) -> Path | str:
+    return data.resolve() if isinstance(data, Path) else data
 
 
 def _read_file(file: Path) -> dict[str, Any]:

@@ -1,28 +1,31 @@
 """Vectors that were costly to make, by the md5 of what they embed. Deleting the cache loses only time."""
 
 from collections.abc import Collection, Mapping
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from protfad_dist.arrays import list_column, offsets, positions, ragged
-from protfad_dist.files import atomic, digest
+from protfad_dist.files import digest
 from protfad_dist.shards.writer import parquet_bytes
+from protfad_dist.storage import Store
 
 
 class VectorCache:
     """A file holds hashes that start with the bits in its name, so any split into shards finds its vectors."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, store: Store, name: str) -> None:
+        self.store, self.folder = store, f"cache/{name}"
 
     def get(self, hashes: Collection[str], bits: str = "") -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
-        for file in sorted(self.folder.glob("b*.parquet")):
-            own, _, expected = file.stem[1:].partition("-")
-            if not (own.startswith(bits) or bits.startswith(own)) or digest(data := file.read_bytes()) != expected:
+        for file in self._files:
+            own, _, expected = file.removeprefix(f"{self.folder}/b").removesuffix(".parquet").partition("-")
+            if not (own.startswith(bits) or bits.startswith(own)):
+                continue
+            if digest(data := self.store.read(file) or b"") != expected:
                 continue
             table = pq.read_table(pa.BufferReader(data))
             table = table.filter(positions(table["md5"], list(hashes)) >= 0)
@@ -34,5 +37,9 @@ class VectorCache:
         sizes = np.array([len(vector) for vector in vectors.values()])
         values = list_column(np.concatenate(list(vectors.values())), sizes)
         data = parquet_bytes(pa.table({"md5": list(vectors), "values": values}))
-        with atomic(self.folder / f"b{bits}-{digest(data)}.parquet") as temporary:
-            temporary.write_bytes(data)
+        self.store.write(f"{self.folder}/b{bits}-{digest(data)}.parquet", data)
+
+    @cached_property
+    def _files(self) -> list[str]:
+        """Those of earlier runs: within one, no two shards share a sequence."""
+        return self.store.list(self.folder)

@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,16 +35,25 @@ RENAMES = {
 }
 
 
-def locate(name: str) -> Path:
-    """A local path as it is; else the Hugging Face cache, and only then the hub."""
+def on_this_machine(name: str) -> Path | None:
+    """A local path as it is, or else its folder in the Hugging Face cache."""
     if Path(name).exists():
         return Path(name)
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
-    try:
+    with suppress(ValueError):  # not the name of a model
         config = try_to_load_from_cache(name, "config.json")
         if isinstance(config, str) and _is_whole(Path(config).parent):
             return Path(config).parent
+    return None
+
+
+def locate(name: str) -> Path:
+    if found := on_this_machine(name):
+        return found
+    from huggingface_hub import snapshot_download
+
+    try:
         for pattern in WEIGHTS:
             folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.model", pattern]))
             if _is_whole(folder):

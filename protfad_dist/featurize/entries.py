@@ -12,12 +12,13 @@ from protfad_dist.console import progress
 from protfad_dist.featurize.cache import VectorCache
 from protfad_dist.featurize.checkpoints import weights_digest
 from protfad_dist.featurize.pool import Pool
+from protfad_dist.storage import Store
 
 TEXTS_PER_JOB = 2048
 FIELDS = {"entry": pa.int32(), "type": pa.string(), "name": pa.string(), "parent": pa.int32()}
 
 
-def describe_entries(files: list[Path], occurring: np.ndarray, model: str | None, cache: Path, pool: Pool) -> pa.Table:
+def describe_entries(files: list[Path], occurring: np.ndarray, model: str | None, store: Store, pool: Pool) -> pa.Table:
     """Several files complete each other; where they disagree, the later one holds."""
     merged: dict[int, dict] = {}
     for file in files:
@@ -29,16 +30,16 @@ def describe_entries(files: list[Path], occurring: np.ndarray, model: str | None
         for entry in (occurring.tolist() if model else [])
         if entry in merged and (text := ". ".join(filter(None, (merged[entry]["name"], merged[entry]["abstract"]))))
     }
-    vectors = _embed(texts, model, cache, pool) if model and texts else {}
+    vectors = _embed(texts, model, store, pool) if model and texts else {}
     empty = np.empty(0, np.float16)
     own = [vectors.get(row["entry"], empty) for row in rows]
     column = list_column(np.concatenate([empty, *own]), np.array([len(vector) for vector in own]))
     return pa.Table.from_pylist(rows, pa.schema(FIELDS)).append_column("text", column)
 
 
-def _embed(texts: dict[int, str], model: str, folder: Path, pool: Pool) -> dict[int, np.ndarray]:
+def _embed(texts: dict[int, str], model: str, store: Store, pool: Pool) -> dict[int, np.ndarray]:
     hashes = {entry: hashlib.md5(text.encode()).hexdigest() for entry, text in texts.items()}
-    cache = VectorCache(folder / f"text-{weights_digest(model)}")
+    cache = VectorCache(store, f"text-{weights_digest(model)}")
     vectors = cache.get(set(hashes.values()))
     missing = {hashes[entry]: text for entry, text in texts.items() if hashes[entry] not in vectors}
     queue = sorted(missing.items(), key=lambda item: len(item[1]))

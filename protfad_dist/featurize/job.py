@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,32 +28,30 @@ from protfad_dist.featurize.labels import collect_labels
 from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.shards import Built, build_shards
 from protfad_dist.featurize.splits import assign_splits
-from protfad_dist.featurize.units import receipt_path
-from protfad_dist.files import checksum, digest, exclusive
+from protfad_dist.featurize.units import receipt_file
+from protfad_dist.files import checksum, digest
 from protfad_dist.shards.manifest import NAME, Embedder, Manifest
-from protfad_dist.shards.writer import is_intact, store_table
+from protfad_dist.shards.writer import is_intact, put_table
+from protfad_dist.storage import Store, open_store
 
 OURS = re.compile(r"\w+-[0-9a-f]{12}\.(tar|parquet)|[0-9a-f]{16}\.json|\.[0-9a-f]{32}\.partial")
 
 
-def featurize(folder: Path, inputs: Inputs, pool: Pool) -> tuple[Manifest, Built | None]:
+def featurize(folder: Path | str, inputs: Inputs, pool: Pool) -> tuple[Manifest, Built | None]:
     """The manifest, and what this run did; None if the folder was up to date."""
     if inputs.esm == "none" and inputs.embeddings:
         raise InputError("--esm none leaves the sequence modality out, so it cannot go with --embeddings")
-    wanted = inputs_digest(inputs)
-    with exclusive(folder), tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
-        old = Manifest.read(folder) if (folder / NAME).exists() else None
-        if old and old.inputs_digest == wanted and all(is_intact(folder, file) for file in old.files):
+    wanted, store = inputs_digest(inputs), open_store(folder)
+    with store.exclusive(), tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+        old = None if store.read(NAME) is None else Manifest.read(store)
+        if old and old.inputs_digest == wanted and all(is_intact(store, file) for file in old.files):
             return old, None
-        manifest, built = _build(folder, inputs, wanted, Path(scratch), pool)
-        manifest.write(folder)
-        current = {folder / file.path for file in manifest.files} | {
-            receipt_path(folder, r.key) for r in built.receipts
-        }
-        for subfolder in ("shards", "tables", "cache/receipts"):
-            for path in (folder / subfolder).iterdir():
-                if path not in current and OURS.fullmatch(path.name):
-                    path.unlink()
+        manifest, built = _build(store, inputs, wanted, Path(scratch), pool)
+        store.write(NAME, manifest.encode())
+        current = {file.path for file in manifest.files} | {receipt_file(own.key) for own in built.receipts}
+        for file in chain.from_iterable(map(store.list, ("shards", "tables", "cache/receipts"))):
+            if file not in current and OURS.fullmatch(file.rpartition("/")[2]):
+                store.delete(file)
     return manifest, built
 
 
@@ -75,7 +74,7 @@ def inputs_digest(inputs: Inputs) -> str:
     return digest(__version__, {name: describe(value) for name, value in inputs}, local_models)
 
 
-def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool) -> tuple[Manifest, Built]:
+def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool) -> tuple[Manifest, Built]:
     """Whatever can be wrong with the input is found before ESM-2 starts."""
     tables: dict[str, pa.Table] = {}
     benchmark = read_benchmark(inputs.benchmark) if inputs.benchmark else None
@@ -102,8 +101,8 @@ def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
     model = sequence_model(plan, esm, inputs.blocks)
     text_model = None if inputs.text_model == "none" or not inputs.entries else inputs.text_model
     if inputs.entries:
-        tables["entries"] = describe_entries(inputs.entries, occurring, text_model, folder / "cache", pool)
-    built = build_shards(folder, plan, model, pool)
+        tables["entries"] = describe_entries(inputs.entries, occurring, text_model, store, pool)
+    built = build_shards(store, plan, model, pool)
     tables["index"] = index = built.index.append_column("split", splits)
 
     counts = _counts(index) | {"missing": len(benchmark.missing) if benchmark else 0}
@@ -111,7 +110,7 @@ def _build(folder: Path, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
         release=__version__,
         inputs_digest=wanted,
         shards=[receipt.shard for receipt in built.receipts],
-        tables={name: store_table(folder, name, table) for name, table in tables.items()},
+        tables={name: put_table(store, name, table) for name, table in tables.items()},
         counts=counts,
         embedder=Embedder(
             model=esm,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from protfad_dist.errors import InputError
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.units import Receipt, SequenceModel, Unit
+from protfad_dist.storage import Store
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Built:
     computed_residues: int
 
 
-def build_shards(folder: Path, plan: Plan, model: SequenceModel | None, pool: Pool) -> Built:
+def build_shards(store: Store, plan: Plan, model: SequenceModel | None, pool: Pool) -> Built:
     catalog = plan.catalog
     rows_of: dict[str, np.ndarray] = {}
     receipts: dict[str, Receipt] = {}
@@ -33,15 +33,15 @@ def build_shards(folder: Path, plan: Plan, model: SequenceModel | None, pool: Po
     written = computed = 0
     with progress("Shards", int(catalog.lengths.sum()), "residues") as advance:
 
-        def unfinished() -> Iterator[tuple[Path, Unit]]:
+        def unfinished() -> Iterator[tuple[Store, Unit]]:
             for rows, unit in plan.units(model):
                 rows_of[key := unit.key] = rows
                 pairs.append(np.stack([rows[unit.matches[0]], unit.matches[1]]).astype(np.int32))
-                if receipt := Receipt.find(folder, key):
+                if receipt := Receipt.find(store, key):
                     receipts[key] = receipt
                     advance(int(catalog.lengths[rows].sum()))
                 else:
-                    yield folder.resolve(), unit
+                    yield store, unit
 
         for receipt in pool.map("shard", unfinished()):
             receipts[receipt.key] = receipt

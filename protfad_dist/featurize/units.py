@@ -1,15 +1,15 @@
 """A unit of work, which becomes one shard, and the receipt that says it is done."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from protfad_dist.bio.structures import StructureFile
-from protfad_dist.files import digest, write_text
+from protfad_dist.files import digest
 from protfad_dist.shards.manifest import FORMAT, StoredFile
 from protfad_dist.shards.writer import is_intact
+from protfad_dist.storage import Store
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,18 @@ class Receipt(BaseModel):
     notes: dict[int, str]
     computed_residues: int  # that ESM-2 ran on
 
-    def write(self, folder: Path) -> None:
-        write_text(receipt_path(folder, self.key), self.model_dump_json())
+    def write(self, store: Store) -> None:
+        store.write(receipt_file(self.key), self.model_dump_json().encode())
 
     @classmethod
-    def find(cls, folder: Path, key: str) -> "Receipt | None":
+    def find(cls, store: Store, key: str) -> "Receipt | None":
         """The receipt of an earlier run, if its shard is still whole."""
         try:
-            receipt = cls.model_validate_json(receipt_path(folder, key).read_bytes())
-        except (FileNotFoundError, ValidationError):
+            receipt = cls.model_validate_json(store.read(receipt_file(key)) or b"")
+        except ValidationError:
             return None
-        return receipt if is_intact(folder, receipt.shard) else None
+        return receipt if is_intact(store, receipt.shard) else None
 
 
-def receipt_path(folder: Path, key: str) -> Path:
-    return folder / "cache" / "receipts" / f"{key}.json"
+def receipt_file(key: str) -> str:
+    return f"cache/receipts/{key}.json"

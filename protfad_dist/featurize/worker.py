@@ -1,7 +1,6 @@
 """The work itself. A Ray actor is one `Worker`; so is a small prediction, without Ray."""
 
 from dataclasses import replace
-from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,8 @@ from protfad_dist.featurize.cache import VectorCache
 from protfad_dist.featurize.checkpoints import read_esm
 from protfad_dist.featurize.units import Receipt, Unit
 from protfad_dist.shards.samples import BLOCK, Sample, encode_shard
-from protfad_dist.shards.writer import store
+from protfad_dist.shards.writer import put
+from protfad_dist.storage import Store
 
 if TYPE_CHECKING:
     from protfad_dist.featurize.text import TextEncoder
@@ -31,6 +31,7 @@ class Worker:
     def __init__(self, precision: str = "auto") -> None:
         self.precision, self._loading = precision, Lock()
         self._esm: dict[str, Esm] = {}
+        self._caches: dict[tuple[str, str], VectorCache] = {}
         self._text: dict[str, TextEncoder] = {}
 
     def parse(self, chunk: Chunk) -> pa.Table:
@@ -55,27 +56,27 @@ class Worker:
                 self._text[name] = TextEncoder(name, self.precision)
             return dict(zip(texts, self._text[name].embed(list(texts.values())).half().numpy(), strict=True))
 
-    def embed(self, job: tuple[Path, Unit]) -> tuple[Path, Unit]:
+    def embed(self, job: tuple[Store, Unit]) -> tuple[Store, Unit]:
         """The part of `shard` that needs a GPU."""
-        folder, unit = job
-        return folder, replace(unit, embedded=self._vectors(unit, folder / "cache"))
+        store, unit = job
+        return store, replace(unit, embedded=self._vectors(unit, store))
 
-    def shard(self, job: tuple[Path, Unit]) -> Receipt:
-        folder, unit = job
-        samples, notes, computed = self.samples(unit, folder / "cache")
+    def shard(self, job: tuple[Store, Unit]) -> Receipt:
+        store, unit = job
+        samples, notes, computed = self.samples(unit, store)
         receipt = Receipt(
             key=unit.key,
-            shard=store(folder, f"shards/{int(unit.bits or '0', 2):06d}", ".tar", encode_shard(samples), len(samples)),
+            shard=put(store, f"shards/{int(unit.bits or '0', 2):06d}", ".tar", encode_shard(samples), len(samples)),
             width=max(len(arrays.get("embedding", ())) for _, _, arrays in samples),
             embedded=["embedding" in arrays for _, _, arrays in samples],
             structure_residues=[len(arrays.get("residues", ())) for _, _, arrays in samples],
             notes=notes,
             computed_residues=computed,
         )
-        receipt.write(folder)
+        receipt.write(store)
         return receipt
 
-    def samples(self, unit: Unit, cache: Path | None) -> tuple[list[Sample], dict[int, str], int]:
+    def samples(self, unit: Unit, cache: Store | None) -> tuple[list[Sample], dict[int, str], int]:
         """The featurized proteins, notes by place, and the number of residues that ESM-2 ran on."""
         vectors, computed = unit.embedded or self._vectors(unit, cache)
         bounds = offsets(np.bincount(unit.matches[0], minlength=len(unit.proteins)))
@@ -108,12 +109,12 @@ class Worker:
                 self._esm[name] = Esm(read_esm(name), device, compute_dtype(device, self.precision))
         return self._esm[name]
 
-    def _vectors(self, unit: Unit, folder: Path | None) -> tuple[dict[str, np.ndarray], int]:
+    def _vectors(self, unit: Unit, store: Store | None) -> tuple[dict[str, np.ndarray], int]:
         """By md5, [1 + blocks, width]: the mean, then the block sums if they are asked for."""
         if (model := unit.model) is None:
             return {}, 0
         wanted = {md5: unit.sequences[row] for row, md5 in enumerate(unit.md5) if row not in unit.ready}
-        caches = [VectorCache(folder / f"esm-{model.weights}{kind}") for kind in ("", "-blocks")] if folder else []
+        caches = [self._cache(store, f"esm-{model.weights}{kind}") for kind in ("", "-blocks")] if store else []
         flat = caches[model.blocks].get(wanted, unit.bits) if caches and wanted else {}
         missing = {md5: sequence for md5, sequence in wanted.items() if md5 not in flat}
         if missing:
@@ -134,6 +135,10 @@ class Worker:
             flat |= made[-1]
         rows = {md5: 1 + model.blocks * -(-len(sequence) // BLOCK) for md5, sequence in wanted.items()}
         return {md5: flat[md5].reshape(rows[md5], -1) for md5 in wanted}, sum(map(len, missing.values()))
+
+    def _cache(self, store: Store, name: str) -> VectorCache:
+        """Kept, so that its files are listed once and not for each shard."""
+        return self._caches.setdefault((store.opening, name), VectorCache(store, name))
 
     def _check_ready(self, unit: Unit, name: str) -> None:
         """Vectors of two models in one data set would be a silent wrong result."""

@@ -79,11 +79,11 @@ def curves(
     (count, terms), bins = passed.shape, len(taus) + 1
     called, step = np.zeros((count, bins)), max(1, CHUNK_CELLS // max(1, terms))
     for start in range(0, count, step):
-        chunk = passed[start : start + step]
-        row, column = np.nonzero(chunk)
-        histogram = np.bincount(
-            row * bins + chunk[row, column], None if weights is None else weights[column], len(chunk) * bins
-        )
+        chunk = np.ascontiguousarray(passed[start : start + step])
+        cells = np.flatnonzero(chunk > 0)  # several times as fast as `nonzero` of a matrix of numbers
+        row = cells // terms
+        amounts = None if weights is None else weights[cells - row * terms]
+        histogram = np.bincount(row * bins + chunk.take(cells), amounts, len(chunk) * bins)
         called[start : start + step] = histogram.reshape(-1, bins)
     row, column = owners(np.diff(truth.indptr)), truth.indices
     right = np.bincount(row * bins + passed[row, column], None if weights is None else weights[column], count * bins)

@@ -1,7 +1,10 @@
 """Batches made on the host, and brought to the device."""
 
+import os
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from threading import Thread
 from typing import Any
 
 import psutil
@@ -40,6 +43,7 @@ class Loader:
                 pin_memory=device.type == "cuda",
                 persistent_workers=True,
                 multiprocessing_context="fork",
+                worker_init_fn=_heed_only_the_parent,
                 generator=torch.Generator(),  # or it would draw from the one that training uses
             )
 
@@ -49,6 +53,18 @@ class Loader:
             return (move(self._make(job), self._device) for job in jobs)
         self._jobs.current = jobs
         return (outline.unpack(buffer.to(self._device, non_blocking=True)) for buffer, outline in self._loader)
+
+
+def _heed_only_the_parent(worker: int) -> None:
+    """A scheduler sends SIGTERM to every process, and training needs its batches until it has written a checkpoint."""
+
+    def wait() -> None:
+        while signal.sigwaitinfo([signal.SIGTERM]).si_pid != os.getppid():
+            pass
+        os._exit(0)
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    Thread(target=wait, daemon=True).start()
 
 
 class _Jobs:

@@ -3,11 +3,19 @@
 Gradients are averaged over ranks, so the objective is the mean of the ranks' losses.
 """
 
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+from protfad_dist.ops.device import default_device
 
 
 def world_size() -> int:
@@ -21,6 +29,35 @@ def rank() -> int:
 def barrier() -> None:
     if world_size() > 1:
         dist.barrier()
+
+
+def on_any_rank(flag: bool) -> bool:
+    if world_size() == 1:
+        return flag
+    return bool(all_sum(torch.tensor(float(flag), device=default_device())))
+
+
+@contextmanager
+def first_ranks_copy(folder: Path) -> Iterator[Path]:
+    """The files directly in the first rank's `folder`, so that nodes need no file system in common."""
+    if world_size() == 1:
+        yield folder
+        return
+    names = sorted(path.name for path in folder.glob("[!.]*") if path.is_file())
+    with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+        for name in json.loads(_broadcast(json.dumps(names).encode())):
+            data = _broadcast(b"" if rank() else (folder / name).read_bytes())
+            if rank():
+                (Path(scratch) / name).write_bytes(data)
+        yield Path(scratch) if rank() else folder
+
+
+def _broadcast(data: bytes) -> bytes:
+    size = torch.tensor(len(data), device=default_device())
+    dist.broadcast(size, 0)
+    content = torch.from_numpy(np.frombuffer(bytearray(int(size) if rank() else data), np.uint8)).to(size.device)
+    dist.broadcast(content, 0)
+    return content.cpu().numpy().tobytes()
 
 
 class _Sum(torch.autograd.Function):

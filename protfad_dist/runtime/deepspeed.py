@@ -2,11 +2,14 @@
 
 import logging
 import os
+import signal
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import psutil
@@ -57,6 +60,7 @@ def ranks() -> Iterator[EngineFactory]:
     if "LOCAL_RANK" not in os.environ:
         yield TorchEngine
         return
+    _follow_launchers()
     rank, world = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     local = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
     if torch.cuda.is_available():
@@ -77,3 +81,19 @@ def ranks() -> Iterator[EngineFactory]:
     dist.init_process_group(backend, init_method=rendezvous, rank=rank, world_size=world, timeout=TIMEOUT)
     yield DeepSpeedEngine
     dist.destroy_process_group()
+
+
+def _follow_launchers() -> None:
+    """SIGTERM to the `deepspeed` command ends it alone, and would leave the ranks running. They take it as theirs."""
+    parents = psutil.Process().parents()
+    if not (parents and "deepspeed.launcher.launch" in parents[0].cmdline()):
+        return
+    launchers = [own for own in parents[:2] if any("deepspeed" in word for word in own.cmdline()[:4])]
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            while all(own.is_running() and own.status() != psutil.STATUS_ZOMBIE for own in launchers):
+                time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    Thread(target=watch, daemon=True).start()

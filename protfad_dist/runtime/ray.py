@@ -10,13 +10,12 @@ from typing import Any
 
 from protfad_dist.config.schema import Machine
 from protfad_dist.console import say
-from protfad_dist.errors import InputError, RunError
 from protfad_dist.featurize.pool import JOBS_PER_GPU
 from protfad_dist.featurize.worker import Worker
+from protfad_dist.runtime.crew import Crew
 from protfad_dist.runtime.environment import local_ray_variables, silence_telemetry, variables
 
 OBJECT_STORE_BYTES = 512 << 20  # it holds only the jobs and results in flight
-RESTARTS = 3
 
 
 def in_cluster() -> bool:
@@ -42,7 +41,7 @@ class RayPool(ExitStack):
             jobs = gpus.map("embed", jobs)
         yield from (gpus if gpus and method == "describe" else cpus).map(method, jobs)
 
-    def _start(self) -> tuple["Crew", "Crew | None"]:
+    def _start(self) -> tuple[Crew, Crew | None]:
         silence_telemetry()
         private = {"address": "local", "include_dashboard": False, "object_store_memory": OBJECT_STORE_BYTES}
         with variables({} if in_cluster() else local_ray_variables()):
@@ -58,47 +57,10 @@ class RayPool(ExitStack):
         )
 
         def actor(**resources: Any) -> Callable[[], Any]:
-            # Retries are bounded by the restarts; a count of their own runs out before a lost node is noticed.
-            kind = ray.remote(max_restarts=RESTARTS, max_task_retries=-1, **resources)(Worker)
-            return partial(kind.remote, self.machine.precision)
+            return partial(ray.remote(**resources)(Worker).remote, self.machine.precision)
 
         where = "the cluster" if in_cluster() else "this machine"
         say(f"Ray: up to {count} actors on CPUs{f' and {gpus} on GPUs' * bool(gpus)}, on {where}")
         on_cpus = Crew(actor(num_cpus=1 if gpus else max(1, min(smallest, cpus // count))), count)
         on_gpus = Crew(actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU), gpus, JOBS_PER_GPU)
         return on_cpus, on_gpus if gpus else None
-
-
-class Crew:
-    """Actors of one kind. One is added only while all others are busy."""
-
-    def __init__(self, make: Callable[[], Any], count: int, jobs_each: int = 1) -> None:
-        self._make, self._unborn, self._jobs_each = make, count, jobs_each
-        self._free: list[Any] = []  # an actor stands here once for each job that it can take
-
-    def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
-        busy: dict[Any, Any] = {}
-        for job in jobs:
-            finished = self._collect(busy, wait=not (self._free or self._unborn))
-            if not self._free:
-                self._free += [self._make()] * self._jobs_each
-                self._unborn -= 1
-            actor = self._free.pop()
-            busy[getattr(actor, method).remote(job)] = actor
-            yield from finished
-        while busy:
-            yield from self._collect(busy, wait=True)
-
-    def _collect(self, busy: dict[Any, Any], wait: bool) -> list[Any]:
-        import ray
-
-        done = ray.wait(list(busy), timeout=None if wait else 0)[0] if busy else []
-        self._free += [busy.pop(own) for own in done]
-        try:
-            return list(ray.get(done))
-        except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, InputError | RunError | OSError):
-                raise error.cause from None
-            raise
-        except ray.exceptions.RayActorError as error:
-            raise RunError(f"a worker died {RESTARTS + 1} times; a rerun keeps the finished shards. {error}") from None

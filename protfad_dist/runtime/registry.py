@@ -1,11 +1,9 @@
 """Models in MLflow: logged as a pyfunc flavour that loads code, never a pickle, and fetched again by URI."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -23,18 +21,6 @@ def write_flavour(folder: Path) -> None:
     """With these two files, `mlflow.pyfunc.load_model` opens the folder as it is."""
     write_text(folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": {"loader_module": LOADER}}}))
     write_text(folder / "requirements.txt", f"protfad-dist=={__version__}\n")
-
-
-def log_model(client: Any, run_id: str, folder: Path) -> None:
-    """As a logged model of the run, which `runs:/<id>/model` names and the UI can register."""
-    from mlflow.entities import LoggedModelOutput
-
-    logged = client.create_logged_model(client.get_run(run_id).info.experiment_id, "model", source_run_id=run_id)
-    with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
-        shutil.copytree(folder, scratch, ignore=shutil.ignore_patterns("checkpoints", ".*"), dirs_exist_ok=True)
-        client.log_model_artifacts(logged.model_id, scratch)
-    client.finalize_logged_model(logged.model_id, "READY")
-    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
 
 
 @contextmanager

@@ -1,11 +1,12 @@
-"""MLflow runs. Only the first rank writes."""
+"""MLflow runs. Only the first rank writes. What the server does not take waits in an outbox, and is sent later."""
 
 import logging
 import os
 import re
 import time
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,72 +15,94 @@ from filelock import FileLock
 from protfad_dist.config.schema import Tracking
 from protfad_dist.config.sources import flatten
 from protfad_dist.console import leads, say
-from protfad_dist.errors import RunError
 from protfad_dist.runtime.environment import silence_telemetry
+from protfad_dist.runtime.outbox import Outbox, Record, waiting_keys
 
 DEFAULT_URI = "sqlite:///mlflow.db"  # where a plain `mlflow ui` looks
-BATCH = 1000  # the most metrics that MLflow takes in one call
+RETRY_SECONDS = 300  # a dead server costs a job at most one timeout in this time
+
+
+def tracking_uri(settings: Tracking) -> str:
+    uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+    return f"sqlite:///{Path(uri.removeprefix('sqlite:///')).resolve()}" if uri.startswith("sqlite:///") else uri
 
 
 def connect(settings: Tracking) -> tuple[Any, str]:
     """The mlflow module and the tracking URI. MLflow's global URI is the calling program's, and is left alone."""
     silence_telemetry()
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # by default, a dead server blocks for minutes
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # by default, a dead server blocks for minutes
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     import mlflow
 
     logging.getLogger("alembic").setLevel(logging.ERROR)
-    uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
-    if uri.startswith("sqlite:///"):
-        file = Path(uri.removeprefix("sqlite:///")).resolve()
-        uri = f"sqlite:///{file}"
+    if (uri := tracking_uri(settings)).startswith("sqlite:///"):
+        file = Path(uri.removeprefix("sqlite:///"))
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{file}.lock"):  # two jobs that create the tables at once would collide
             mlflow.MlflowClient(uri).search_experiments(max_results=1)
     return mlflow, uri
 
 
-class Run:
-    """Without a client, it records nothing. A store that drops out costs a message, and never the job."""
+def without_password(text: object) -> str:
+    return re.sub(r"//[^/\s]+@", "//", str(text))
 
-    def __init__(self, client: Any = None, run_id: str | None = None) -> None:
-        self.client, self.id = client, run_id
-        self._pending: list[Any] = []
+
+class Run:
+    """Without a record, it keeps nothing. A store that drops out costs a message, and never the job."""
+
+    def __init__(self, settings: Tracking, record: Record | None = None, outbox: Outbox | None = None) -> None:
+        self._settings, self._record, self._outbox = settings, record, outbox
+        self._failed_at: float | None = None
+
+    @property
+    def key(self) -> str | None:
+        """Names the run for `track`, also before the server has given it an id."""
+        return self._record.key if self._record else None
+
+    @property
+    def id(self) -> str | None:
+        return self._record.run_id if self._record else None
 
     def log(self, metrics: Mapping[str, float], step: int = 0) -> None:
-        if self.client:
-            from mlflow.entities import Metric
-
-            self._pending += [
-                Metric(_metric_name(key), float(value), int(time.time() * 1e3), step) for key, value in metrics.items()
-            ]
-            with self.tolerant("metrics, which will be sent again with the next ones"):
-                while self._pending:
-                    self.client.log_batch(self.id, metrics=self._pending[:BATCH])
-                    del self._pending[:BATCH]
+        if self._record:
+            now = int(time.time() * 1e3)
+            self._record.metrics += [(_metric_name(key), float(value), now, step) for key, value in metrics.items()]
+            self.flush()
 
     def attach(self, *files: Path) -> None:
-        for file in files if self.client else ():
-            with self.tolerant(file.name):
-                self.client.log_artifact(self.id, str(file))
+        if self._record:
+            self._record.files += files
+            self.flush()
 
     def log_model(self, folder: Path) -> None:
         """As `runs:/<id>/model`: the folder itself, with a pyfunc flavour that is code and not a pickle."""
-        if self.id:
-            from protfad_dist.runtime.registry import log_model
+        if self._record:
+            self._record.model = folder
+            self.flush()
 
-            with self.tolerant("the model"):
-                log_model(self.client, self.id, folder)
-
-    @contextmanager
-    def tolerant(self, what: str) -> Iterator[None]:
-        from mlflow.exceptions import MlflowException
-
-        try:
-            yield
-        except (MlflowException, OSError) as error:
-            say(f"MLflow did not take {what}: {_cause(error)}")
+    def flush(self, last: bool = False) -> bool:
+        """Whether the server has everything now."""
+        assert self._record
+        assert self._outbox
+        if last or self._failed_at is None or time.monotonic() - self._failed_at > RETRY_SECONDS:
+            try:
+                mlflow, uri = connect(self._settings)
+                self._record.deliver(mlflow.MlflowClient(uri, uri))
+            except Exception as error:  # its own, its database's, its transport's or its artifact store's
+                if self._failed_at is None:
+                    say(
+                        f"MLflow did not take the run: {without_password(error)[:200]}\n"
+                        f"It waits in {self._settings.outbox}. The next job sends it, and so does `protfad sync`."
+                    )
+                self._failed_at = time.monotonic()
+            else:
+                self._failed_at = None
+                self._outbox.empty()
+                return True
+        self._outbox.keep(self._record)
+        return False
 
 
 @contextmanager
@@ -91,44 +114,46 @@ def track(
     resume: str | None = None,
     parent: str | None = None,
 ) -> Iterator[Run]:
-    """`resume` names a run to go on with, if this store has it."""
+    """`resume` is the key of a run to go on with."""
     if not (settings.enabled and leads()):
-        yield Run()
+        yield Run(settings)
         return
-    mlflow, uri = connect(settings)
-    client = mlflow.MlflowClient(uri, uri)
-    try:
-        if client.get_experiment_by_name(settings.experiment) is None:
-            with suppress(mlflow.exceptions.MlflowException):  # another job may have been quicker
-                client.create_experiment(settings.experiment)
-        experiment = client.get_experiment_by_name(settings.experiment).experiment_id
-        if resume and client.search_runs([experiment], f"attributes.run_id = '{resume}'"):
-            run = Run(client, resume)
-            client.update_run(resume, status="RUNNING")
-        else:
-            labels = {key: str(value) for key, value in {**tags, "mlflow.parentRunId": parent}.items() if value}
-            run = Run(client, client.create_run(experiment, tags=labels, run_name=name).info.run_id)
-            client.log_batch(run.id, params=[mlflow.entities.Param(k, str(v)) for k, v in flatten(params).items()])
-    except mlflow.exceptions.MlflowException as error:
-        raise RunError(
-            f"MLflow refused the run: {_cause(error)}. To go without it, --set tracking.enabled=false"
-        ) from None
-    status = "FAILED"
-    try:
-        yield run
-        status = "FINISHED"
-    except KeyboardInterrupt:
-        status = "KILLED"
-        raise
-    finally:
-        run.log({})
-        with run.tolerant("the end of the run"):
-            client.set_terminated(run.id, status)
+    key, uri = resume or uuid.uuid4().hex, without_password(tracking_uri(settings))
+    outbox = Outbox(settings.outbox, key)
+    record = outbox.find(uri) or Record(
+        key=key,
+        uri=uri,
+        experiment=settings.experiment,
+        name=name,
+        started=int(time.time() * 1e3),
+        params={name: str(value) for name, value in flatten(params).items()},
+        tags={name: str(value) for name, value in {**tags, "mlflow.parentRunId": parent}.items() if value},
+    )
+    with closing(outbox):
+        run, status = Run(settings, record, outbox), "FAILED"
+        record.status, record.ended = "RUNNING", None
+        if run.flush():
+            send_waiting(settings)
+        try:
+            yield run
+            status = "FINISHED"
+        except KeyboardInterrupt:
+            status = "KILLED"
+            raise
+        finally:
+            record.status, record.ended = status, int(time.time() * 1e3)
+            run.flush(last=True)
+
+
+def send_waiting(settings: Tracking) -> tuple[int, int]:
+    """Send the runs that wait for this store. Gives their number, and how many of them it took."""
+    taken = []
+    for key in waiting_keys(settings.outbox):
+        with closing(Outbox(settings.outbox, key)) as outbox:
+            if record := outbox.find(without_password(tracking_uri(settings))):
+                taken.append(Run(settings, record, outbox).flush())
+    return len(taken), sum(taken)
 
 
 def _metric_name(key: str) -> str:
     return re.sub(r"[^\w ./-]", "", key.replace("+", "and"))
-
-
-def _cause(error: Exception) -> str:
-    return re.sub(r"//[^/@\s]+@", "//", str(error))[:200]  # without a password from the URI

@@ -1,11 +1,10 @@
 """`manifest.json`: written last, it names and checks every other file of a data folder."""
 
-from pathlib import Path
-
 from pydantic import BaseModel, ValidationError
 
 from protfad_dist.errors import InputError
-from protfad_dist.files import digest, read_record, write_json
+from protfad_dist.files import digest, parse_record
+from protfad_dist.storage import Store
 
 FORMAT = 1
 NAME = "manifest.json"
@@ -63,12 +62,13 @@ class Manifest(BaseModel):
     def files(self) -> list[StoredFile]:
         return [*self.shards, *(self.tables[name] for name in sorted(self.tables))]
 
-    def write(self, folder: Path) -> None:
-        write_json(folder / NAME, self.model_dump())
+    def encode(self) -> bytes:
+        return self.model_dump_json(indent=1).encode() + b"\n"
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, store: Store) -> "Manifest":
+        record = parse_record(store.read(NAME), store, NAME, FORMAT, "a folder made by `protfad featurize`")
         try:
-            return cls.model_validate(read_record(folder / NAME, FORMAT, "a folder made by `protfad featurize`"))
+            return cls.model_validate(record)
         except ValidationError as error:
-            raise InputError(f"{folder / NAME}: is damaged at {error.errors()[0]['loc']}") from None
+            raise InputError(f"{store}/{NAME}: is damaged at {error.errors()[0]['loc']}") from None

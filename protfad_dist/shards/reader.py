@@ -11,23 +11,27 @@ import pyarrow.parquet as pq
 
 from protfad_dist.arrays import positions
 from protfad_dist.bio.ontology import Ontology
-from protfad_dist.files import read_verified
+from protfad_dist.files import verified
 from protfad_dist.shards.manifest import Manifest, StoredFile
 from protfad_dist.shards.samples import decode_shard, to_table
+from protfad_dist.storage import open_store
 
 
 class Data:
     """A protein is addressed by its row in the index, which lists every input protein in input order."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.manifest = Manifest.read(folder)
+    def __init__(self, folder: Path | str) -> None:
+        """`folder` may be a URI."""
+        self.folder, self.store = folder, open_store(folder)
+        self.manifest = Manifest.read(self.store)
+        self._tables: dict[str, pa.Table] = {}
 
     def table(self, name: str) -> pa.Table | None:
-        file = self.manifest.tables.get(name)
-        return pq.read_table(pa.BufferReader(self._read(file))) if file else None
+        if name not in self._tables and (file := self.manifest.tables.get(name)):
+            self._tables[name] = pq.read_table(pa.BufferReader(self._read(file)))
+        return self._tables.get(name)
 
-    @cached_property
+    @property
     def index(self) -> pa.Table:
         return self.table("index")
 
@@ -80,4 +84,5 @@ class Data:
             self._read(file)
 
     def _read(self, file: StoredFile) -> bytes:
-        return read_verified(self.folder / file.path, file.sha256, "Run `protfad featurize` again to repair it.")
+        remedy = "Run `protfad featurize` again to repair it."
+        return verified(self.store.read(file.path), f"{self.store}/{file.path}", file.sha256, remedy)

@@ -1,26 +1,24 @@
 """Files of a data folder are named by their content, so a new run never harms what the manifest points to."""
 
 import hashlib
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from protfad_dist.files import atomic, checksum
 from protfad_dist.shards.manifest import StoredFile
+from protfad_dist.storage import Store
 
 
-def store(folder: Path, stem: str, suffix: str, data: bytes, rows: int) -> StoredFile:
+def put(store: Store, stem: str, suffix: str, data: bytes, rows: int) -> StoredFile:
     sha256 = hashlib.sha256(data).hexdigest()
     file = StoredFile(path=f"{stem}-{sha256[:12]}{suffix}", sha256=sha256, bytes=len(data), rows=rows)
-    if not is_intact(folder, file):
-        with atomic(folder / file.path) as temporary:
-            temporary.write_bytes(data)
+    if not is_intact(store, file):
+        store.write(file.path, data)
     return file
 
 
-def store_table(folder: Path, name: str, table: pa.Table) -> StoredFile:
-    return store(folder, f"tables/{name}", ".parquet", parquet_bytes(table), len(table))
+def put_table(store: Store, name: str, table: pa.Table) -> StoredFile:
+    return put(store, f"tables/{name}", ".parquet", parquet_bytes(table), len(table))
 
 
 def parquet_bytes(table: pa.Table) -> bytes:
@@ -29,6 +27,5 @@ def parquet_bytes(table: pa.Table) -> bytes:
     return bytes(stream.getvalue())
 
 
-def is_intact(folder: Path, file: StoredFile) -> bool:
-    path = folder / file.path
-    return path.is_file() and checksum(path) == file.sha256
+def is_intact(store: Store, file: StoredFile) -> bool:
+    return hashlib.sha256(store.read(file.path) or b"").hexdigest() == file.sha256

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from protfad_dist.errors import InputError
@@ -33,7 +33,7 @@ def save_checkpoint(
     for number, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{number}/{key}": value for key, value in state.items()}
     with atomic(folder / NAME) as temporary:
-        save_file(tensors, temporary, {"record": json.dumps({"format": FORMAT, "progress": asdict(progress)})})
+        temporary.write_bytes(save(tensors, {"record": json.dumps({"format": FORMAT, "progress": asdict(progress)})}))
 
 
 def load_checkpoint(

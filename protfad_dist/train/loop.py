@@ -17,7 +17,8 @@ from protfad_dist.console import progress, say
 from protfad_dist.errors import RunError
 from protfad_dist.ops import kernels
 from protfad_dist.ops.device import autocast, compute_dtype, default_device, keep_freed_memory
-from protfad_dist.ops.ranks import all_sum, rank, world_size
+from protfad_dist.ops.ranks import all_sum, barrier, first_ranks_copy, on_any_rank, rank, world_size
+from protfad_dist.stopping import deferred_sigterm
 from protfad_dist.train.checkpoint import Progress, load_checkpoint, save_checkpoint
 from protfad_dist.train.engine import Engine, EngineFactory, TorchEngine
 from protfad_dist.train.graphs import GraphedEngine
@@ -56,62 +57,85 @@ class Context:
 def fit(objective: Objective, settings: Optimisation, seed: int, context: Context, label: str) -> Progress:
     """Train or resume, and leave the best validation epoch in `objective`."""
     keep_freed_memory()
-    device = default_device()
-    dtype = compute_dtype(device, context.machine.precision)
-    optimizer = make_optimizer(objective.to(device), settings)
-    best, state = load_checkpoint(context.folder, objective, optimizer)
-    engine = make_engine(context.engine, objective, optimizer, settings.clip, dtype)
-    per_epoch = math.ceil(objective.items / settings.batch)
-    total = min(max(settings.epochs * per_epoch, settings.min_steps), settings.max_steps or 2**62)
-    if state.step:
-        say(f"{label}: resuming at step {state.step:,} of {total:,}")
-    saved = time.monotonic()
+    return _Fit(objective, settings, seed, context).run(label)
 
-    def checkpoint(sums: dict[str, Tensor], final: bool = False) -> None:
-        nonlocal saved
-        if rank() == 0 and (final or time.monotonic() - saved >= context.machine.checkpoint_seconds):
-            _require_finite({**sums, **objective.state_dict()}, state.step)
-            save_checkpoint(context.folder, objective, optimizer, best, state)
-            saved = time.monotonic()
 
-    def out_of_patience() -> bool:
-        return settings.patience is not None and len(state.history) - state.best_epoch >= settings.patience
+class _Fit:
+    def __init__(self, objective: Objective, settings: Optimisation, seed: int, context: Context) -> None:
+        self.objective, self.settings, self.seed, self.context = objective, settings, seed, context
+        self.device = default_device()
+        self.dtype = compute_dtype(self.device, context.machine.precision)
+        self.optimizer = make_optimizer(objective.to(self.device), settings)
+        with first_ranks_copy(context.folder) as folder:
+            self.best, self.state = load_checkpoint(folder, objective, self.optimizer)
+        self.engine = make_engine(context.engine, objective, self.optimizer, settings.clip, self.dtype)
+        self.per_epoch = math.ceil(objective.items / settings.batch)
+        self.total = min(max(settings.epochs * self.per_epoch, settings.min_steps), settings.max_steps or 2**62)
+        self.sums: dict[str, Tensor] = {}  # of this epoch's losses; they stay on the device until it ends
+        self.saved = time.monotonic()
 
-    with progress(label, total, "steps", state.step) as advance:
-        while state.step < total and not out_of_patience():
-            epoch, skip = divmod(state.step, per_epoch)
-            first, last, started = state.step, min(total, (epoch + 1) * per_epoch), time.monotonic()
-            sums: dict[str, Tensor] = {}
-            objective.train()
-            for _, batch in zip(range(first, last), objective.batches(epoch, skip), strict=False):
-                _seed(device, seed, state.step)
-                for group in optimizer.param_groups:
-                    group["lr"] = settings.rate * rate_factor(settings, state.step, per_epoch, total)
-                for name, value in engine.step(batch).items():
-                    sums[name] = sums.get(name, 0) + value  # stays on the device until the epoch ends
-                objective.after_step()
-                state.step += 1
-                advance(1)
-                if state.step < last:
-                    checkpoint(sums)
+    @property
+    def finished(self) -> bool:
+        waited = len(self.state.history) - self.state.best_epoch
+        return self.state.step >= self.total or waited >= (self.settings.patience or math.inf)
 
-            means = all_sum(torch.stack(list(sums.values()))) / ((last - first) * world_size())
-            _require_finite({"loss": means}, state.step)
-            items = min(objective.items - skip * settings.batch, (last - first) * settings.batch)
-            row = {f"loss_{name}": mean for name, mean in zip(sums, means.tolist(), strict=True)}
-            row |= {"loss": float(means.sum()), f"{objective.unit}_per_second": items / (time.monotonic() - started)}
-            objective.eval()
-            with torch.no_grad(), autocast(device, dtype):
-                score, figures = objective.validate()
-            state.history.append({"epoch": epoch + 1, "rate": optimizer.param_groups[0]["lr"], **row, **figures})
-            if score is None or state.best_score is None or score >= state.best_score:
-                state.best_score, state.best_epoch = score, epoch + 1
-                best = {key: value.clone() for key, value in objective.state_dict().items()}
-            context.log(state.history[-1], state.step)
-            advance(0, ", ".join(f"{name} {value:.4f}" for name, value in {"loss": row["loss"], **figures}.items()))
-            checkpoint(sums, final=state.step == total or out_of_patience())
-    objective.load_state_dict(best)
-    return state
+    def run(self, label: str) -> Progress:
+        state = self.state
+        if state.step:
+            say(f"{label}: resuming at step {state.step:,} of {self.total:,}")
+        with progress(label, self.total, "steps", state.step) as advance, deferred_sigterm() as terminated:
+            while not self.finished:
+                epoch, skip = divmod(state.step, self.per_epoch)
+                steps, started = min(self.total - state.step, self.per_epoch - skip), time.monotonic()
+                self.sums = {}
+                self.objective.train()
+                for number, batch in zip(range(1, steps + 1), self.objective.batches(epoch, skip), strict=False):
+                    self._step(batch)
+                    advance(1)
+                    if number == steps:
+                        items = min(self.objective.items - skip * self.settings.batch, steps * self.settings.batch)
+                        advance(0, self._close_epoch(epoch + 1, steps, items, started))
+                    # Asking the other ranks makes a GPU wait, so it is not done in every step.
+                    stops = state.step % (16 if self.device.type == "cuda" else 1) == 0
+                    stops = stops and on_any_rank(terminated.is_set())
+                    self._checkpoint(now=stops or self.finished)
+                    if stops:
+                        barrier()  # the launcher ends all ranks once one has gone
+                        raise KeyboardInterrupt
+        self.objective.load_state_dict(self.best)
+        return state
+
+    def _step(self, batch: Any) -> None:
+        _seed(self.device, self.seed, self.state.step)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.settings.rate * rate_factor(self.settings, self.state.step, self.per_epoch, self.total)
+        for name, value in self.engine.step(batch).items():
+            self.sums[name] = self.sums.get(name, 0) + value
+        self.objective.after_step()
+        self.state.step += 1
+
+    def _close_epoch(self, epoch: int, steps: int, items: int, started: float) -> str:
+        """Validate and log, and give a line for the user."""
+        state, objective = self.state, self.objective
+        means = all_sum(torch.stack(list(self.sums.values()))) / (steps * world_size())
+        _require_finite({"loss": means}, state.step)
+        row = {f"loss_{name}": mean for name, mean in zip(self.sums, means.tolist(), strict=True)}
+        row |= {"loss": float(means.sum()), f"{objective.unit}_per_second": items / (time.monotonic() - started)}
+        objective.eval()
+        with torch.no_grad(), autocast(self.device, self.dtype):
+            score, figures = objective.validate()
+        state.history.append({"epoch": epoch, "rate": self.optimizer.param_groups[0]["lr"], **row, **figures})
+        if score is None or state.best_score is None or score >= state.best_score:
+            state.best_score, state.best_epoch = score, epoch
+            self.best = {key: value.clone() for key, value in objective.state_dict().items()}
+        self.context.log(state.history[-1], state.step)
+        return ", ".join(f"{name} {value:.4f}" for name, value in {"loss": row["loss"], **figures}.items())
+
+    def _checkpoint(self, now: bool) -> None:
+        if rank() == 0 and (now or time.monotonic() - self.saved >= self.context.machine.checkpoint_seconds):
+            _require_finite({**self.sums, **self.objective.state_dict()}, self.state.step)
+            save_checkpoint(self.context.folder, self.objective, self.optimizer, self.best, self.state)
+            self.saved = time.monotonic()
 
 
 def make_engine(

@@ -25,6 +25,7 @@ from protfad_dist.predict.writers import FORMATS, Framing, check_formats, protei
 from protfad_dist.report.annotation import AnnotationPage
 from protfad_dist.runtime.ray import RayPool, in_cluster
 from protfad_dist.shards.samples import decode_shard, to_table
+from protfad_dist.storage import Folder
 from protfad_dist.workflows.models import load_models, require_width, sequence_model_for
 
 SHARDS_PER_SEARCH = 16  # DIAMOND has a fixed cost for each search
@@ -68,7 +69,7 @@ def _featurize(models: list[Model], settings: Settings, folder: Path) -> tuple[B
             plan.notes.append("No protein has domains. With InterProScan's output as --domains, calls are better.")
         for note in plan.notes:
             say(note)
-        built = build_shards(folder, plan, sequence_model_for(models, plan, settings.inputs.esm), pool)
+        built = build_shards(Folder(folder), plan, sequence_model_for(models, plan, settings.inputs.esm), pool)
     if built.width:
         require_width(models, built.width)
     return built, plan.notes

@@ -4,13 +4,12 @@ from pathlib import Path
 
 from protfad_dist.config.schema import Settings
 from protfad_dist.errors import InputError
+from protfad_dist.storage import open_store
 
 
-def data_folder(settings: Settings) -> Path:
+def data_folder(settings: Settings) -> Path | str:
     if settings.data is None:
         raise InputError("no data folder: give --data, or set `data` in protfad.yaml")
-    if ":/" in settings.data.as_posix()[2:]:
-        raise InputError(f"{settings.data}: the data must be in a folder; object storage is not supported")
     return settings.data
 
 
@@ -21,4 +20,6 @@ def task_name(settings: Settings) -> str:
 
 
 def model_folder(settings: Settings) -> Path:
-    return settings.model or settings.work / "models" / f"{data_folder(settings).resolve().name}-{task_name(settings)}"
+    return (
+        settings.model or settings.work / "models" / f"{open_store(data_folder(settings)).name}-{task_name(settings)}"
+    )

@@ -1,6 +1,8 @@
 """Featurization on Ray, recorded in MLflow."""
 
+import tempfile
 import time
+from pathlib import Path
 
 from protfad_dist.config.schema import Settings
 from protfad_dist.console import say
@@ -8,6 +10,7 @@ from protfad_dist.featurize import job
 from protfad_dist.runtime.ray import RayPool
 from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.manifest import NAME, Manifest
+from protfad_dist.storage import open_store
 from protfad_dist.workflows.common import data_folder
 
 
@@ -27,7 +30,9 @@ def featurize(settings: Settings) -> Manifest:
         f"ESM-2 ran on {built.computed_residues:,} residues"
     )
     params = {"inputs": settings.inputs.model_dump(mode="json"), "data": folder, "data_digest": manifest.digest}
-    with track(settings.tracking, f"featurize {folder.resolve().name}", params, {"job": "featurize"}) as run:
+    with track(settings.tracking, f"featurize {open_store(folder).name}", params, {"job": "featurize"}) as run:
         run.log(manifest.counts | {"seconds": seconds, "residues_per_second": manifest.counts["residues"] / seconds})
-        run.attach(folder / NAME)
+        with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
+            (file := Path(scratch) / NAME).write_bytes(manifest.encode())
+            run.attach(file)
     return manifest

@@ -11,7 +11,7 @@ from protfad_dist.config.schema import Settings
 from protfad_dist.errors import InputError
 from protfad_dist.files import exclusive, read_record, write_json
 from protfad_dist.ops.device import compute_dtype, default_device
-from protfad_dist.ops.ranks import barrier, rank, world_size
+from protfad_dist.ops.ranks import barrier, on_any_rank, rank, world_size
 from protfad_dist.runtime.tracking import Run, track
 from protfad_dist.train.engine import EngineFactory
 from protfad_dist.train.loop import Context
@@ -39,8 +39,7 @@ class RunFolder:
         with exclusive(self.result.parent, wait) if rank() == 0 else nullcontext():
             if rank() == 0:
                 self._check(overwrite)
-            barrier()
-            yield not overwrite and self.result.exists() and self._identity(self.result) == self.identity
+            yield on_any_rank(rank() == 0 and not overwrite and self.result.exists())
             barrier()
 
     @contextmanager
@@ -48,7 +47,7 @@ class RunFolder:
         self, settings: Settings, name: str, params: Mapping[str, Any], engine: EngineFactory, parent: str | None
     ) -> Iterator[tuple[Context, Run]]:
         """A resumed run goes on in the same MLflow run. Checkpoints go once the block has stored the result."""
-        earlier = read_record(self._state, FORMAT, "a run")["run_id"] if self._state.exists() else None
+        earlier = read_record(self._state, FORMAT, "a run")["key"] if rank() == 0 and self._state.exists() else None
         device = default_device()
         tags: dict[str, Any] = {
             "job": name.split()[0],
@@ -60,7 +59,7 @@ class RunFolder:
         tags |= {"folder": self.result.parent.resolve(), "leaked": settings.leak_held_out}
         with track(settings.tracking, name, params, tags, earlier, parent) as run:
             if rank() == 0:
-                write_json(self._state, {"format": FORMAT, "identity": self.identity, "run_id": run.id})
+                write_json(self._state, {"format": FORMAT, "identity": self.identity, "key": run.key})
             yield Context(self.checkpoints, settings.machine, engine, run.log), run
             if rank() == 0:
                 shutil.rmtree(self.checkpoints)

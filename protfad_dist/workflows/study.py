@@ -41,10 +41,10 @@ def study(
             del cells[task, name]
     params = {"data": settings.data, "data_digest": manifest.digest, "preset": settings.preset}
     with exclusive(out) if leads() else nullcontext():
-        earlier = read_record(record, FORMAT, "a study")["run_id"] if record.exists() else None
+        earlier = read_record(record, FORMAT, "a study")["key"] if record.exists() else None
         with track(settings.tracking, f"study {out.name}", params, {"job": "study"}, earlier) as run:
             if leads():
-                write_json(record, {"format": FORMAT, "run_id": run.id})
+                write_json(record, {"format": FORMAT, "key": run.key})
             results = [
                 result
                 for (task, name), cell in cells.items()

@@ -10,7 +10,7 @@ from protfad_dist.errors import InputError
 from protfad_dist.files import digest, write_text
 from protfad_dist.models import pretrained as embeddings
 from protfad_dist.models.pretrained import Pretrained
-from protfad_dist.ops.ranks import rank
+from protfad_dist.ops.ranks import first_ranks_copy, rank
 from protfad_dist.predict import model as models
 from protfad_dist.predict.relations import relation_checksums
 from protfad_dist.report.card import model_card
@@ -49,7 +49,7 @@ def ensure_pretrained(
             "seed": settings.seed,
             "data_digest": data.manifest.digest,
         }
-        name = f"pretrain {data.folder.resolve().name} {settings.preset}"
+        name = f"pretrain {data.store.name} {settings.preset}"
         with home.running(settings, name, params, engine, parent) as (context, run):
             pretrained = pretrain(data, priors, settings, context)
             if rank() == 0:
@@ -67,6 +67,11 @@ def require_pretrained(
     raise InputError(f"{data.folder}: its training proteins have no domains with GO annotations or text")
 
 
+def _load(folder: Path) -> Pretrained:
+    with first_ranks_copy(folder) as own:
+        return Pretrained.load(own)
+
+
 def train(
     choices: Choices,
     engine: EngineFactory = TorchEngine,
@@ -79,7 +84,7 @@ def train(
     settings = choices.settings(training_proteins(data, name))
     task = Task(data, name, settings.train.min_proteins, settings.train.annotations)
     outside = relation_checksums(settings)
-    outside += [Pretrained.load(settings.fad).record.identity] if settings.fad else []
+    outside += [_load(settings.fad).record.identity] if settings.fad else []
     home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
     with home.claim(overwrite) as finished:
         if finished:
@@ -93,9 +98,9 @@ def train(
             else None
         )
         params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
-        title = f"train {name} {label or f'{data.folder.resolve().name} {settings.preset}'}"
+        title = f"train {name} {label or f'{data.store.name} {settings.preset}'}"
         with home.running(settings, title, params, engine, parent) as (context, run):
-            model = job.train(data, task, Pretrained.load(fad) if fad else None, settings, home.identity, context)
+            model = job.train(data, task, _load(fad) if fad else None, settings, home.identity, context)
             if model:
                 model = replace(model, card=model.card.model_copy(update={"run_id": run.id}))
                 write_text(folder / "README.md", model_card(model))

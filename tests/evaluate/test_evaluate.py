@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 from protfad_dist.config.schema import Inputs
 from protfad_dist.errors import InputError
 from protfad_dist.workflows.evaluate import evaluate
-from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, sets, trained
+from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, run_id_of, sets, trained
 
 
 def judged(data, model, task="go-mf", out="out", **options):
@@ -167,6 +166,6 @@ def test_a_study_nests_its_runs_resumes_and_marks_leakage(data, capsys):
     rows = rows_of("study/study.tsv")
     assert [(row["leaked"], len(row["by_seed"].split())) for row in rows] == [("false", 2), ("true", 2)]
     assert Path("study/dimensions.png").exists()
-    parent = json.loads(Path("study/study.json").read_text())["run_id"]
+    parent = run_id_of(Path("study/study.json"))
     nested = f"tags.mlflow.parentRunId = '{parent}' and tags.job = 'train'"
     assert len(mlflow.search_runs(experiment_names=["protfad"], filter_string=nested)) == 4

@@ -1,4 +1,7 @@
-import json
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -6,11 +9,22 @@ import pytest
 import torch
 
 from protfad_dist.predict.model import Model
-from tests.helpers import QUICK, ROOT, featurized, inputs_of, run, sets, started, trained, wait_until
+from tests.helpers import (
+    NO_NOISE,
+    QUICK,
+    ROOT,
+    all_end,
+    featurized,
+    inputs_of,
+    run,
+    run_id_of,
+    sets,
+    started,
+    trained,
+    wait_until,
+)
 
 TWO_RANKS = ["deepspeed", "--num_gpus", "2", ROOT / "jobs/train.py"]
-NO_NOISE = {f"{name}dropout": 0 for name in ("network.", "network.attention_", "structure.", "pretrain.")}
-NO_NOISE |= {"structure.noise": 0, "contrast.noise": 0}
 
 
 def test_two_deepspeed_ranks_make_the_updates_of_one_process(proteome, small_esm):
@@ -33,16 +47,52 @@ def test_two_deepspeed_ranks_make_the_updates_of_one_process(proteome, small_esm
     torch.testing.assert_close(*networks, atol=1e-3, rtol=1e-3)
 
 
-def test_a_killed_rank_resumes_on_other_ranks_in_the_same_mlflow_run(data):
-    chosen = {"train.epochs": 8, "machine.checkpoint_seconds": 0, "tracking.enabled": True, "machine.precision": "auto"}
+def test_stopped_and_killed_ranks_resume_on_other_ranks_in_the_same_mlflow_run(data):
+    chosen = {"train.epochs": 30, "tracking.enabled": True, "machine.precision": "auto", "network.structure": False}
+    chosen |= {"network.domain_table": "learnt", "train.batch": 4}
     flags = ["--data", data.folder, "--model", "model", *sets(QUICK | chosen)]
-    with started(*TWO_RANKS, *flags) as launcher:
-        wait_until(lambda: list(Path("model").rglob("checkpoint.safetensors")))
+    checkpoint = Path("model/checkpoints/network-0/checkpoint.safetensors")
+    with started(*TWO_RANKS, *flags, "--set", "machine.checkpoint_seconds=1000") as launcher:
+        wait_until(lambda: Path("model/checkpoints/run.json").exists() and logged_metrics())
+        family = launcher.children(recursive=True)
+        launcher.terminate()  # which DeepSpeed passes on to nobody
+        assert all_end(family)
+    run_id, stopped = run_id_of(Path("model/checkpoints/run.json")), checkpoint.stat().st_mtime_ns
+
+    with started(*TWO_RANKS, *flags, "--set", "machine.checkpoint_seconds=0") as launcher:
+        wait_until(lambda: checkpoint.stat().st_mtime_ns != stopped)
         family = launcher.children(recursive=True)
         next(own for own in family if "--local_rank=1" in own.cmdline()).kill()
         assert launcher.wait(60) != 0
-        assert not psutil.wait_procs(family, timeout=10)[1]
-    run_id = json.loads(Path("model/checkpoints/run.json").read_text())["run_id"]
-    assert "resuming at step" in run("protfad", "train", *flags)
+        assert all_end(family)
+    assert "resuming at step" in run("protfad", "train", *flags, "--set", "machine.checkpoint_seconds=1000")
     card = Model.load(Path("model")).card
-    assert (card.run_id, len(card.history)) == (run_id, 8)
+    assert (card.run_id, len(card.history)) == (run_id, 30)
+
+
+def logged_metrics():
+    with closing(sqlite3.connect("mlflow.db")) as database:
+        return database.execute("select count(*) from metrics").fetchone()[0]
+
+
+def test_a_process_killed_within_a_checkpoint_and_then_terminated_ends_bit_exact(data):
+    chosen = {"train.epochs": 6, "network.domain_table": "learnt"}
+    command = ["protfad", "train", "--data", data.folder, "--model", "model", *sets(QUICK | chosen)]
+    command += ["--set", "machine.checkpoint_seconds=0"]
+    folder = Path("model/checkpoints/network-0")
+    with started(*command) as process:
+        wait_until((folder / "checkpoint.safetensors").exists)
+        while not any(folder.glob(".*.partial")):
+            process.resume()
+            time.sleep(0.002)
+            process.suspend()
+            wait_until(lambda: process.status() == psutil.STATUS_STOPPED, pause=0)
+        process.kill()
+    killed = (folder / "checkpoint.safetensors").stat().st_mtime_ns
+    with started(*command, stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: (folder / "checkpoint.safetensors").stat().st_mtime_ns != killed)
+        process.terminate()
+        assert "the same command goes on from here" in process.communicate(timeout=30)[1]
+    assert process.returncode == 1
+    resumed, clean = (Model.load(trained(data, name, **chosen)).tensors for name in ("model", "clean"))
+    torch.testing.assert_close(resumed, clean, atol=0, rtol=0)

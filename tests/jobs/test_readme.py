@@ -52,9 +52,9 @@ def test_ray_job_submit(clone):
                 c.laddr.ip for p in head.children(recursive=True) for c in p.net_connections() if c.status == "LISTEN"
             }
             assert httpx.get(f"http://127.0.0.1:{ports[1]}/api/jobs/").status_code == 401
-    assert "actors on the cluster" in log
+    assert "on the cluster" in log
     assert "ESM-2 ran on 0 residues" in log
-    assert "actors on the cluster" in predicted
+    assert "on the cluster" in predicted
     assert rows_of(clone / "on-ray/proteins.tsv") == rows_of(clone / "work/demo/annotated/proteins.tsv")
     assert json.loads(manifest.read_text())["shards"] == before["shards"]
     assert {address.removeprefix("::ffff:") for address in addresses} <= {"127.0.0.1", "::1"}

@@ -1,4 +1,5 @@
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from protfad_dist.errors import InputError
 from protfad_dist.featurize.checkpoints import read_esm
 from protfad_dist.models.esm import WINDOW, Esm
 from protfad_dist.ops.device import default_device
+from tests.helpers import run
 
 NAME = "facebook/esm2_t6_8M_UR50D"
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
@@ -74,3 +76,19 @@ def test_a_pass_that_runs_out_of_gpu_memory_is_retried_smaller(gpu):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert model.pass_tokens < before
+
+
+SHORT_OF_MEMORY = """
+import resource, sys, numpy as np, psutil, torch
+from protfad_dist.featurize.checkpoints import read_esm
+from protfad_dist.models.esm import Esm
+model, sequences = Esm(read_esm(sys.argv[1]), torch.device("cpu"), torch.float32), ["MKVLA" * 40] * 2000
+expected, model.pass_tokens = model.embed(sequences[:20])[0], 1 << 19
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (300 << 20), resource.RLIM_INFINITY))
+np.testing.assert_allclose(model.embed(sequences)[0][-20:], expected, atol=1e-4)
+print(model.pass_tokens)
+"""
+
+
+def test_a_pass_that_runs_out_of_host_memory_is_retried_smaller(small_esm):
+    assert int(run(sys.executable, "-c", SHORT_OF_MEMORY, small_esm).split()[0]) < 1 << 19
