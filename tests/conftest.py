@@ -116,7 +116,13 @@ def models(tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("models")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        chosen = {"preset": "best", "tracking.enabled": True, "train.epochs": 8, "machine.precision": "auto"}
+        chosen = {
+            "preset": "best",
+            "tracking.enabled": True,
+            "train.epochs": 8,
+            "train.members": 2,
+            "machine.precision": "auto",
+        }
         return {task: trained(data, folder / task, task=task, **chosen) for task in ("go-mf", "ec")}
 
 

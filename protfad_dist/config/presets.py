@@ -1,8 +1,20 @@
-"""Presets: functions from a task and the number of its training proteins to whole settings."""
+"""Presets: functions from a task and the size of its training data to whole settings."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from protfad_dist.config.schema import Blend, Contrast, Network, Pretraining, Settings, Structure, Training
+from protfad_dist.tasks import GO_NAMESPACES
+
+
+class Size(NamedTuple):
+    proteins: int  # with a label for the task
+    structures: int
+
+
+UNKNOWN_SIZE = Size(0, 0)
+MEMBERS = {"go-cc": 5, "go-bp": 2}  # for about equal time, since their numbers of terms differ
+ENSEMBLE_PROTEINS = 100_000  # beyond, and with structures, further networks would cost a CPU too much
 
 # task: l, K, base width, residue embedding, batch, milestones
 PUBLISHED = {
@@ -15,17 +27,17 @@ PUBLISHED = {
 }
 
 
-def paper(task: str | None, proteins: int) -> Settings:
+def paper(task: str | None, size: Size) -> Settings:
     length, channels, base_width, residue_width, batch, milestones = PUBLISHED.get(task or "", PUBLISHED["go-cc"])
     return Settings(
         structure=Structure(
             kernel_length=length, kernel_channels=channels, base_width=base_width, residue_width=residue_width
         ),
-        train=Training(batch=batch, milestones=milestones, min_proteins=_min_proteins(task, proteins)),
+        train=Training(batch=batch, milestones=milestones, min_proteins=_min_proteins(task, size.proteins)),
     )
 
 
-def domain_pfp(task: str | None, proteins: int) -> Settings:
+def domain_pfp(task: str | None, size: Size) -> Settings:
     return Settings(
         pretrain=Pretraining(
             form="domain-go-prob",
@@ -37,23 +49,31 @@ def domain_pfp(task: str | None, proteins: int) -> Settings:
             min_steps=400,
             schedule="cosine",
         ),
-        train=Training(min_proteins=_min_proteins(task, proteins)),
+        train=Training(min_proteins=_min_proteins(task, size.proteins)),
         blend=Blend(sources=["neighbours", "homology", "interactions"]),
     )
 
 
-def tiny(task: str | None, proteins: int) -> Settings:
+def tiny(task: str | None, size: Size) -> Settings:
     return Settings(
         pretrain=Pretraining(width=64, batch=2048, rate=1e-2, epochs=30, max_steps=600, schedule="cosine"),
         network=Network(width=256, heads=2, identity_start=False),
         structure=Structure(radii=[8, 12], channels=[16, 32], blocks=1, kernel_channels=4, residue_width=16),
         contrast=Contrast(weight=0.01),
-        train=_short_schedule(task, proteins, epochs=12),
+        train=_short_schedule(task, size.proteins, epochs=12),
     )
 
 
-def best(task: str | None, proteins: int) -> Settings:
-    train: dict[str, int] = {"annotations": True, "start_at_frequency": True}
+def best(task: str | None, size: Size) -> Settings:
+    # An EC number is often known from a single enzyme, which the transfers can find again, and which noise would hide.
+    go, members = task in GO_NAMESPACES, MEMBERS.get(task or "", 3)
+    train = {
+        "annotations": True,
+        "other_terms": 1000,
+        "start_at_frequency": True,
+        "drop_domain": 0.4 if go else 0.25,
+        "members": 1 if size.structures or size.proteins > ENSEMBLE_PROTEINS else members,
+    }
     return Settings(
         pretrain=Pretraining(
             width=128,
@@ -72,6 +92,8 @@ def best(task: str | None, proteins: int) -> Settings:
             heads=4,
             identity_start=False,
             taxon=True,
+            signals=go,
+            sequence_noise=0.5 * go,
             domain_table="tuned",
             pooling="residual-attention",
             attention_dropout=0,
@@ -80,8 +102,7 @@ def best(task: str | None, proteins: int) -> Settings:
             radii=[8, 12, 16], channels=[32, 64, 128], blocks=1, kernel_channels=8, residue_width=16, dropout=0
         ),
         contrast=Contrast(loss="none"),
-        # An EC number is often known from a single enzyme, and the transfers can find it again.
-        train=_short_schedule(task, proteins, epochs=10).model_copy(
+        train=_short_schedule(task, size.proteins, epochs=18 if go else 12).model_copy(
             update=train | ({"min_proteins": 1} if task == "ec" else {})
         ),
         blend=Blend(
@@ -111,7 +132,7 @@ def _min_proteins(task: str | None, proteins: int) -> int:
     return 3 if task == "ec" or proteins < 5000 else 10
 
 
-PRESETS: dict[str, Callable[[str | None, int], Settings]] = {
+PRESETS: dict[str, Callable[[str | None, Size], Settings]] = {
     "best": best,
     "paper": paper,
     "domain-pfp": domain_pfp,

@@ -117,6 +117,8 @@ class Network(Section):
     domains: bool = True
     structure: bool = True
     taxon: bool = False  # a learnt vector for each organism that has enough training proteins
+    signals: bool = False  # sorting signals, read off the residues, join the ESM-2 vector
+    sequence_noise: NonNegativeFloat = 0  # a standard deviation, added to that vector in training
     width: PositiveInt = 768
     dropout: Share = 0.2
     hidden: PositiveInt | None = None  # of the classifier; unset: the width or the number of terms, whichever is more
@@ -147,6 +149,7 @@ class Training(Optimisation):
     class_weights: bool = True
     min_proteins: PositiveInt = 10  # a term needs this many training proteins, unless a benchmark lists it
     annotations: bool = False  # a second set of outputs learns GO annotations of any evidence
+    other_terms: NonNegativeInt = 0  # so many common GO terms of the other aspects are learnt on the side
     start_at_frequency: bool = False  # the outputs' biases start at the terms' log-odds
     members: PositiveInt = 1  # networks from different seeds, whose scores are averaged
     drop_modality: Share = 0
@@ -167,7 +170,7 @@ class Machine(Section):
     """How a job runs, as opposed to what it computes."""
 
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    workers: PositiveInt | None = None  # Ray actors on CPUs; unset: one for each core
+    workers: PositiveInt | None = None  # Ray actors on CPUs, or a GPU's loaders; unset: as there are cores
     memory_gb: PositiveFloat = 8  # decoded shards that a rank holds at once
     checkpoint_seconds: NonNegativeFloat = 120
 

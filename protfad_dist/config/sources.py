@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from protfad_dist.config.presets import PRESETS
+from protfad_dist.config.presets import PRESETS, UNKNOWN_SIZE, Size
 from protfad_dist.config.schema import Settings
 from protfad_dist.console import say
 from protfad_dist.errors import InputError
@@ -24,9 +24,9 @@ class Choices:
 
     values: Mapping[str, Any]
 
-    def settings(self, proteins: int = 0) -> Settings:
+    def settings(self, size: Size = UNKNOWN_SIZE) -> Settings:
         head = _validate({key: self.values[key] for key in ("preset", "task") if key in self.values})
-        settings = _validate(flatten(PRESETS[head.preset](head.task, proteins).model_dump()) | dict(self.values))
+        settings = _validate(flatten(PRESETS[head.preset](head.task, size).model_dump()) | dict(self.values))
         _check_together(settings)
         return settings
 

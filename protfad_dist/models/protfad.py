@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from protfad_dist.config.schema import Network, Structure
 from protfad_dist.models.domains import DomainEncoder
 from protfad_dist.models.layers import Projector
+from protfad_dist.models.sequence import SequenceEncoder
 from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.norm import MaskedNorm
 from protfad_dist.shards.batches import Batch
@@ -29,6 +30,7 @@ class Shape:
     domain_width: int
     structure: bool
     taxa: tuple[int, ...] = ()  # NCBI ids
+    signals: bool = False
 
 
 class Encoded(NamedTuple):
@@ -44,7 +46,8 @@ class ProtFAD(nn.Module):
         width, self.dropout = settings.width, settings.dropout
         widths = {}
         if shape.sequence_width:
-            widths["sequence"] = shape.sequence_width
+            self.sequence = SequenceEncoder(shape.sequence_width, shape.signals, settings.sequence_noise)
+            widths["sequence"] = self.sequence.width
         if shape.domain_rows:
             self.domains = DomainEncoder(shape.domain_rows, shape.domain_width, settings)
             widths["domains"] = shape.domain_width
@@ -74,12 +77,17 @@ class ProtFAD(nn.Module):
             if only and name not in only:
                 continue
             part = getattr(batch, name)
-            vectors = projector(part.values if name == "sequence" else getattr(self, name)(part), part.present)
+            vectors = projector(getattr(self, name)(part), part.present)
             encoded[name] = Encoded(vectors.unflatten(0, (-1, len(batch.real))), part.present.view(-1, len(batch.real)))
         return encoded
 
     def classify(self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor) -> Tensor:
-        """Logits [B, outputs]. A missing modality enters as zeros, and so does an unknown taxon."""
+        """Logits [B, outputs]."""
+        logits: Tensor = self.output(self.features(encoded, real, taxon))
+        return logits.to(self.output.weight.dtype)
+
+    def features(self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor) -> Tensor:
+        """The last hidden layer. A missing modality enters as zeros, and so does an unknown taxon."""
         parts = [
             torch.where(present[0, :, None], self.norms[name](vectors[0], present[0]), 0)
             for name, (vectors, present) in encoded.items()
@@ -88,5 +96,4 @@ class ProtFAD(nn.Module):
         x = self.hidden_norm(self.hidden(x), real)
         if self.taxa is not None:
             x = x + TAXON_GAIN * (taxon[:, None] == self.taxon_ids).to(x.dtype) @ self.taxa
-        logits: Tensor = self.output(F.leaky_relu(x, 0.2))
-        return logits.to(self.output.weight.dtype)
+        return F.leaky_relu(x, 0.2)

@@ -20,12 +20,12 @@ MOST_WORKERS = 12
 ALIGNMENT = 256  # bytes
 
 
-def spare_cores(device: torch.device) -> int:
+def spare_cores(device: torch.device, wanted: int | None) -> int:
     """Beside a GPU, the rank's cores but two. Training on a CPU leaves none."""
     if device.type == "cpu":
         return 0
     cores = len(psutil.Process().cpu_affinity()) // min(world_size(), torch.cuda.device_count())
-    return min(MOST_WORKERS, max(1, cores - 2))
+    return wanted or min(MOST_WORKERS, max(1, cores - 2))
 
 
 class Loader:

@@ -106,4 +106,4 @@ class Model:
 
 def layout_of(shape: Shape, domains: pa.Table, structure: Structure) -> Layout:
     entries, rows = (domains[name].to_numpy() if shape.domain_rows else None for name in ("entry", "row"))
-    return Layout(shape.sequence_width, entries, rows, tuple(structure.radii) if shape.structure else ())
+    return Layout(shape.sequence_width, entries, rows, tuple(structure.radii) if shape.structure else (), shape.signals)

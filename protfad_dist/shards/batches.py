@@ -18,6 +18,7 @@ from torch import Tensor
 from protfad_dist.arrays import bucket, offsets, owners, padded, ragged, ranks_within, sorted_positions
 from protfad_dist.ops.geometry import Level, build_levels, chain_frames
 from protfad_dist.shards.samples import BLOCK, to_table
+from protfad_dist.shards.signals import sorting_signals
 
 RESIDUE_TYPES = np.full(256, 20)
 RESIDUE_TYPES[list(b"ACDEFGHIKLMNPQRSTVWY")] = range(20)
@@ -64,6 +65,7 @@ class Layout:
     entries: np.ndarray | None  # sorted InterPro numbers that it knows
     entry_rows: np.ndarray | None  # their rows in the domain table
     radii: tuple[float, ...]  # empty: no structure
+    signals: bool = False  # sorting signals follow each sequence vector
 
 
 @dataclass(frozen=True)
@@ -115,9 +117,7 @@ def collate(
     views, spans, splittable, cropped = _views(proteins, hits, lengths, draws[:, 3], augment.crop, layout)
     return Batch(
         real=torch.arange(size) < count,
-        sequence=_vectors(proteins, has[:, 0], layout.sequence_width, spans, lengths)
-        if layout.sequence_width
-        else None,
+        sequence=_vectors(proteins, has[:, 0], layout, spans, lengths) if layout.sequence_width else None,
         domains=_pack_domains(views, lengths, static) if layout.entries is not None else None,
         structure=_chains(proteins, has[:, 2], spans, layout, augment, static) if layout.radii else None,
         taxon=taxa(proteins) * torch.from_numpy(draws[:, 5] >= augment.drop_taxon),
@@ -131,6 +131,10 @@ def taxa(proteins: pa.Table) -> Tensor:
     taxon = np.zeros(len(proteins), np.int64)
     taxon[counts > 0] = ids
     return torch.from_numpy(taxon)
+
+
+def _residue_types(proteins: pa.Table) -> np.ndarray:
+    return RESIDUE_TYPES[np.frombuffer("".join(proteins["sequence"].to_pylist()).encode(), np.uint8)]
 
 
 def _known_hits(proteins: pa.Table, layout: Layout, draws: np.ndarray, drop: float) -> _Hits:
@@ -170,11 +174,13 @@ def _views(
 
 
 def _vectors(
-    proteins: pa.Table, present: np.ndarray, width: int, spans: np.ndarray | None, lengths: np.ndarray
+    proteins: pa.Table, present: np.ndarray, layout: Layout, spans: np.ndarray | None, lengths: np.ndarray
 ) -> Vectors:
-    flat, sizes = ragged(proteins["embedding"])
+    (flat, sizes), width = ragged(proteins["embedding"]), layout.sequence_width
     values = torch.zeros(len(present), width)
     values[torch.from_numpy(sizes > 0)] = torch.tensor(flat).view(-1, width).float()
+    if layout.signals:
+        values = torch.cat([values, torch.from_numpy(sorting_signals(_residue_types(proteins), lengths))], dim=1)
     if spans is None:
         return Vectors(values, torch.from_numpy(present))
     flat, sizes = ragged(proteins["blocks"])
@@ -182,7 +188,7 @@ def _vectors(
     for row in np.flatnonzero(sizes):
         first, last = spans[row, 0] // BLOCK, -(-spans[row, 1] // BLOCK)
         total = blocks[starts[row] + first : starts[row] + last].sum(0, dtype=np.float32)
-        view[row] = torch.from_numpy(total) / int(min(last * BLOCK, lengths[row]) - first * BLOCK)
+        view[row, :width] = torch.from_numpy(total) / int(min(last * BLOCK, lengths[row]) - first * BLOCK)
     return Vectors(torch.cat([values, view]), torch.from_numpy(np.tile(present, 2)))
 
 
@@ -220,9 +226,7 @@ def _chains(
 ) -> Chains:
     index, counts = ragged(proteins["residues"])
     owner, coords = owners(counts), ragged(proteins["coords"])[0].reshape(-1, 3)
-    sequences = proteins["sequence"].to_pylist()
-    letters = np.frombuffer("".join(sequences).encode(), np.uint8)
-    residue = RESIDUE_TYPES[letters[offsets([len(sequence) for sequence in sequences])[owner] + index]]
+    residue = _residue_types(proteins)[offsets(pc.binary_length(proteins["sequence"]).to_numpy())[owner] + index]
     frames = chain_frames(coords, counts)
     nodes = np.flatnonzero(present[owner])
     row = owner[nodes]

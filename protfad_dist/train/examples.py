@@ -22,7 +22,8 @@ class Example(NamedTuple):
     targets: Tensor  # [B, terms]
     known: Tensor  # [B], its terms are known
     enzyme: Tensor  # [B]
-    annotations: Tensor | None = None  # [B, terms]
+    annotations: Tensor | None  # [B, terms]
+    others: Tensor | None  # [B, other terms]
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,6 @@ class Examples:
             self.settings.train.drop_taxon,
         )
         arrays = [self.task.targets[places].toarray(), self.known[places], self.task.train.has_any[places]]
-        arrays += [] if self.task.annotations is None else [self.task.annotations[places].toarray()]
+        arrays += [None if own is None else own[places].toarray() for own in (self.task.annotations, self.task.others)]
         batch = collate(proteins, self.layout, augment, size, self.static)
-        return Example(batch, *(torch.from_numpy(padded(array, size)) for array in arrays))
+        return Example._make([batch, *(None if own is None else torch.from_numpy(padded(own, size)) for own in arrays)])

@@ -175,6 +175,7 @@ def _shape(
         domain_width=width,
         structure=on["structure"],
         taxa=tuple(taxa.tolist()),
+        signals=settings.network.signals and on["sequence"],
     )
 
 

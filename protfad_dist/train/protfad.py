@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from scipy import sparse
+from torch import Tensor, nn
 
 from protfad_dist.config.schema import Settings
 from protfad_dist.models.contrast import DomainContrast
@@ -43,18 +44,16 @@ class ProtFadObjective(Objective):
         self.items, self.known, self.device = len(task.train.rows), task.known(task.train), default_device()
         contrasts = settings.contrast.loss != "none" and "domains" in network.projectors and len(network.projectors) > 1
         self.contrast = DomainContrast(settings.network.width, settings.contrast) if contrasts else None
+        self.others = None if task.others is None else nn.Linear(network.output.in_features, task.others.shape[1])
         if settings.train.start_at_frequency:
-            counts = [
-                (own.sum(0) + 0.5) / (np.count_nonzero(own.sum(1)) + 1)
-                for own in (task.targets, task.annotations)
-                if own is not None
-            ]
-            start = torch.tensor(np.concatenate(counts)).logit()
+            start = torch.cat([_log_odds(own) for own in (task.targets, task.annotations) if own is not None])
             network.output.bias.data[: len(start)] = start
+            if self.others:
+                self.others.bias.data[:] = _log_odds(task.others)
         weights = self.known.sum() / np.maximum(task.targets.sum(0), 1)
         weights = weights if settings.train.class_weights else np.ones_like(weights)
         self.register_buffer("class_weights", torch.tensor(weights, dtype=torch.float32), persistent=False)
-        crop, cores = settings.contrast.crop if contrasts else None, spare_cores(self.device)
+        crop, cores = settings.contrast.crop if contrasts else None, spare_cores(self.device, settings.machine.workers)
         examples = Examples(layout, task, self.known, settings, crop, static=self.device.type == "cuda")
         self._examples = Loader(examples, self.device, min(cores, math.ceil(self.items / 32)))
         self._passes = batch_loader(layout, self.device, min(cores, len(task.valid.rows) // 64) * bool(layout.radii))
@@ -67,7 +66,8 @@ class ProtFadObjective(Objective):
 
     def forward(self, example: Example) -> dict[str, Tensor]:
         encoded = self.network.encode(example.batch)
-        logits = self.network.classify(encoded, example.batch.real, example.batch.taxon)
+        features = self.network.features(encoded, example.batch.real, example.batch.taxon)
+        logits = self.network.output(features).to(self.class_weights.dtype)
         own, targets = logits[:, : len(self.task.terms)], example.targets.to(logits.dtype)
         if self.task.single_label:
             loss = F.cross_entropy(own, targets, reduction="none")
@@ -79,6 +79,11 @@ class ProtFadObjective(Objective):
                 logits[:, own.shape[1] :], example.annotations.to(logits.dtype), reduction="none"
             )
             terms["annotations"] = global_mean(wider.mean(1), example.batch.real)
+        if self.others and example.others is not None:  # each counts as much as a term of the task
+            side = F.binary_cross_entropy_with_logits(
+                self.others(features).to(logits.dtype), example.others.to(logits.dtype), reduction="none"
+            )
+            terms["other_terms"] = global_mean(side.sum(1), example.batch.real) / len(self.task.terms)
         if self.task.gated:
             gate = F.binary_cross_entropy_with_logits(logits[:, -1], example.enzyme.to(logits.dtype), reduction="none")
             terms["enzyme"] = global_mean(gate, example.batch.real) / len(self.task.terms)
@@ -92,3 +97,7 @@ class ProtFadObjective(Objective):
         scores = probabilities(all_sum(logits), self.task.single_label)[:, : len(self.task.terms)]
         score = self.task.truth.headline(np.nan_to_num(scores), self.task.single_label)
         return score, {f"valid_{self.task.metric}": score}
+
+
+def _log_odds(labels: sparse.csr_array) -> Tensor:
+    return torch.tensor((labels.sum(0) + 0.5) / (np.count_nonzero(labels.sum(1)) + 1)).logit()

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from protfad_dist.bio.ontology import Hierarchy, Ontology
+from protfad_dist.config.presets import Size
 from protfad_dist.errors import InputError
 from protfad_dist.metrics.truth import Truth
 from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
@@ -11,12 +12,16 @@ from protfad_dist.shards.reader import Data
 from protfad_dist.tasks import GO_NAMESPACES
 
 
-def training_proteins(data: Data, task: str) -> int:
-    return len(np.unique(labels_of(data, task, data.rows("train"))["place"]))
+def training_size(data: Data, task: str) -> Size:
+    rows = data.rows("train")
+    labelled = len(np.unique(labels_of(data, task, rows)["place"]))
+    return Size(labelled, int(np.count_nonzero(data.index["structure_residues"].to_numpy()[rows])))
 
 
 class Task:
-    def __init__(self, data: Data, name: str, min_proteins: int, annotations: bool = False) -> None:
+    def __init__(
+        self, data: Data, name: str, min_proteins: int, annotations: bool = False, other_terms: int = 0
+    ) -> None:
         self.name = name
         train, valid = (Labels(data, name, data.rows(split)) for split in ("train", "valid"))
         for split, labels in (("training", train), ("validation", valid)):
@@ -50,6 +55,16 @@ class Task:
         )
         self.truth = Truth(self.valid, self.terms, data.ontology)
         self.targets = self.matrix(self.train, data.ontology)
+        self.others = self._others(data, other_terms, min_proteins) if name in GO_NAMESPACES and other_terms else None
+
+    def _others(self, data: Data, count: int, min_proteins: int) -> sparse.csr_array | None:
+        """[training proteins, the most common annotations that are no terms of the task]"""
+        labels = Labels(data, ANNOTATION, self.train.rows)
+        hierarchy = Hierarchy.over(labels.terms, "go", data.ontology)
+        matrix = labels.propagated(hierarchy)
+        counts = matrix.sum(0) * ~np.isin(hierarchy.terms, self.terms)
+        columns = np.argsort(-counts, kind="stable")[: min(count, (counts >= min_proteins).sum())]
+        return matrix[:, columns] if len(columns) else None
 
     def matrix(self, labels: Labels, ontology: Ontology | None) -> sparse.csr_array:
         """[proteins, terms]. A benchmark's labels count as they stand; others bring their ancestors."""

@@ -22,7 +22,7 @@ from protfad_dist.shards.reader import Data
 from protfad_dist.shards.writer import parquet_bytes
 from protfad_dist.train.pretrain import check_leakage
 from protfad_dist.train.priors import count_priors
-from protfad_dist.train.task import Task, training_proteins
+from protfad_dist.train.task import Task, training_size
 from protfad_dist.workflows.common import data_folder, task_name
 from protfad_dist.workflows.train import require_pretrained
 
@@ -92,7 +92,7 @@ def _run(kind: str, data: Data, choices: Choices, term: str, figure: Path) -> tu
         return funsim(data, open_embeddings(settings), figure)
     if kind == "probe":
         name = task_name(settings)
-        task = Task(data, name, choices.settings(training_proteins(data, name)).train.min_proteins)
+        task = Task(data, name, choices.settings(training_size(data, name)).train.min_proteins)
         return probe(data, open_embeddings(settings), task)
     return _tsne(data, choices, term.upper(), figure)
 

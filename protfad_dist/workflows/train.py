@@ -20,7 +20,7 @@ from protfad_dist.train import job
 from protfad_dist.train.engine import EngineFactory, TorchEngine
 from protfad_dist.train.pretrain import can_pretrain, pretrain, pretraining_identity
 from protfad_dist.train.priors import count_priors
-from protfad_dist.train.task import Task, training_proteins
+from protfad_dist.train.task import Task, training_size
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
 from protfad_dist.workflows.runs import RunFolder
 
@@ -81,8 +81,8 @@ def train(
 ) -> Path:
     settings = choices.settings()
     data, name, folder = Data(data_folder(settings)), task_name(settings), model_folder(settings)
-    settings = choices.settings(training_proteins(data, name))
-    task = Task(data, name, settings.train.min_proteins, settings.train.annotations)
+    settings = choices.settings(training_size(data, name))
+    task = Task(data, name, settings.train.min_proteins, settings.train.annotations, settings.train.other_terms)
     outside = relation_checksums(settings)
     outside += [_load(settings.fad).record.identity] if settings.fad else []
     home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
