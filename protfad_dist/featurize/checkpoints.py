@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,7 +70,18 @@ def weights_digest(name: str) -> str:
     files = [file.resolve() for file in _weight_files(locate(name))]
     if not files:
         raise InputError(f"{name}: holds no {' or '.join(WEIGHTS)}")
-    return digest([file.name if re.fullmatch("[0-9a-f]{64}", file.name) else checksum(file) for file in files])
+    return digest(
+        [
+            file.name if re.fullmatch("[0-9a-f]{64}", file.name) else _checksum(file, file.stat().st_ctime_ns)
+            for file in files
+        ]
+    )
+
+
+@cache
+def _checksum(file: Path, changed: int) -> str:
+    """A server asks with every request."""
+    return checksum(file)
 
 
 def read_esm(name: str) -> "Checkpoint":

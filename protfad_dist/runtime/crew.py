@@ -14,7 +14,7 @@ class Crew:
     Ray's own restarts are not used: after the loss of a node, a job would wait for an actor that fits nowhere.
     """
 
-    def __init__(self, make: Callable[[], Any], most: int, jobs_each: int = 1) -> None:
+    def __init__(self, make: Callable[[], Any], most: Callable[[], int], jobs_each: int = 1) -> None:
         self._make, self._most, self._jobs_each = make, most, jobs_each
         self._members: set[Any] = set()
         self._free: list[Any] = []  # an actor stands here once for each job that it can take
@@ -50,7 +50,7 @@ class Crew:
                 yield result
 
     def _grow(self) -> None:
-        for _ in range(min(self._most - len(self._members), max(2, 3 * len(self._members)))):
+        for _ in range(min(self._most() - len(self._members), max(2, 3 * len(self._members)))):
             self._members.add(actor := self._make())
             self._ask([actor] * self._jobs_each)
 
@@ -65,7 +65,7 @@ class Crew:
                 raise error.cause from None
             raise error
         self._silent += 1
-        if attempt >= ATTEMPTS or self._silent > ATTEMPTS * self._most * self._jobs_each:
+        if attempt >= ATTEMPTS or self._silent > ATTEMPTS * max(1, self._most()) * self._jobs_each:
             raise RunError(f"workers keep dying; a rerun keeps the finished shards. {error}") from None
         ray.kill(actor)
         self._members.discard(actor)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -49,8 +50,13 @@ class RayPool(ExitStack):
 
             ray.init(logging_level=logging.ERROR, **({} if in_cluster() else private))
         self.callback(ray.shutdown)
-        cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
-        count = max(1, min(self.machine.workers or cpus, cpus))
+
+        def most(resource: str, limit: int | None = None) -> int:
+            """Asked again while the job runs, so that nodes which join later are used too."""
+            return max(1, min(int(ray.cluster_resources().get(resource, 0)), limit or sys.maxsize))
+
+        cpus, count = most("CPU"), most("CPU", self.machine.workers)
+        gpus = int(ray.cluster_resources().get("GPU", 0))
         # Ray sets each actor's OMP_NUM_THREADS from its CPUs, which must fit on one node.
         smallest = min(
             (int(n["Resources"]["CPU"]) for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU")), default=1
@@ -61,6 +67,9 @@ class RayPool(ExitStack):
 
         where = "the cluster" if in_cluster() else "this machine"
         say(f"Ray: up to {count} actors on CPUs{f' and {gpus} on GPUs' * bool(gpus)}, on {where}")
-        on_cpus = Crew(actor(num_cpus=1 if gpus else max(1, min(smallest, cpus // count))), count)
-        on_gpus = Crew(actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU), gpus, JOBS_PER_GPU)
+        on_cpus = Crew(
+            actor(num_cpus=1 if gpus else max(1, min(smallest, cpus // count))),
+            partial(most, "CPU", self.machine.workers),
+        )
+        on_gpus = Crew(actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU), partial(most, "GPU"), JOBS_PER_GPU)
         return on_cpus, on_gpus if gpus else None

@@ -1,0 +1,39 @@
+# The data cluster, for the KubeRay operator. It needs the image `protfad/data` in your registry, a claim
+# `protfad-inputs` that all nodes can read, and the secret `protfad` of docs/scale.md.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: protfad-data
+spec:
+  headGroupSpec:
+    rayStartParams: { dashboard-host: 0.0.0.0, disable-usage-stats: "true", num-cpus: "0" }
+    template:
+      spec:
+        containers:
+          - &container
+            name: ray
+            image: protfad/data
+            envFrom:
+              - secretRef: { name: protfad }
+            env:
+              - { name: RAY_AUTH_MODE, value: token }
+            volumeMounts:
+              - { name: inputs, mountPath: /inputs, readOnly: true }
+            resources:
+              limits: { cpu: "8", memory: 64Gi } # the driver runs here
+        volumes: &volumes
+          - name: inputs
+            persistentVolumeClaim: { claimName: protfad-inputs }
+  workerGroupSpecs:
+    - groupName: gpus
+      replicas: 4
+      minReplicas: 0
+      maxReplicas: 64
+      rayStartParams: {}
+      template:
+        spec:
+          containers:
+            - <<: *container
+              resources:
+                limits: { cpu: "16", memory: 64Gi, nvidia.com/gpu: "1" }
+          volumes: *volumes
