@@ -51,8 +51,8 @@ services:
     build: { <<: *build, target: tracking }
     command: ["--allowed-hosts", "tracking:5000,localhost:5000,127.0.0.1:5000"]
     environment:
-      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://mlflow:${POSTGRES_PASSWORD}@database/mlflow
-      MLFLOW_AUTH_ADMIN_PASSWORD: ${MLFLOW_PASSWORD}
+      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://mlflow:${POSTGRES_PASSWORD:?}@database/mlflow
+      MLFLOW_AUTH_ADMIN_PASSWORD: ${MLFLOW_PASSWORD:?}
     ports: ["127.0.0.1:5000:5000"]
     volumes: ["tracking:/work"] # artifacts and users
     depends_on:

@@ -5,6 +5,8 @@ kind: RayCluster
 metadata:
   name: protfad-data
 spec:
+  rayVersion: "2.61.0"
+  authOptions: { mode: token }
   headGroupSpec:
     rayStartParams: { dashboard-host: 0.0.0.0, disable-usage-stats: "true", num-cpus: "0" }
     template:
@@ -15,8 +17,6 @@ spec:
             image: protfad/data
             envFrom:
               - secretRef: { name: protfad }
-            env:
-              - { name: RAY_AUTH_MODE, value: token }
             volumeMounts:
               - { name: inputs, mountPath: /inputs, readOnly: true }
             resources:

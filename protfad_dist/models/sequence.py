@@ -14,7 +14,7 @@ class SequenceEncoder(nn.Module):
     def __init__(self, width: int, signals: bool, noise: float) -> None:
         super().__init__()
         self.width, self.noise = width + signals * (MEASURES + LETTERS), noise
-        self.norm = MaskedNorm(width + MEASURES) if signals else None
+        self.norm = MaskedNorm(width + MEASURES, learnt=False) if signals else None  # or it would outgrow the noise
 
     def forward(self, vectors: Vectors) -> Tensor:
         x = vectors.values

@@ -18,11 +18,11 @@ class MaskedNorm(nn.Module):
     mean: Tensor
     variance: Tensor
 
-    def __init__(self, width: int, momentum: float = 0.1, eps: float = 1e-5) -> None:
+    def __init__(self, width: int, momentum: float = 0.1, eps: float = 1e-5, learnt: bool = True) -> None:
         super().__init__()
         self.momentum, self.eps = momentum, eps
-        self.weight = nn.Parameter(torch.ones(width))
-        self.bias = nn.Parameter(torch.zeros(width))
+        kind = nn.Parameter if learnt else nn.Buffer
+        self.weight, self.bias = kind(torch.ones(width)), kind(torch.zeros(width))
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("variance", torch.ones(width))
 
