@@ -13,6 +13,7 @@ from protfad_dist.bio.ontology import incidence
 from protfad_dist.bio.proteins import SCHEMA
 from protfad_dist.errors import InputError
 
+MAX_PROTEINS = 30_000_000  # their hashes and aliases must fit the 2 GiB of one Arrow array
 LEAST_JOINED = 0.02  # of the smaller side
 FEW = 5  # so few proteins can all be absent from a larger file by chance
 
@@ -21,9 +22,11 @@ class Catalog:
     """The records lie in a memory-mapped file, so the driver holds little besides ids."""
 
     def __init__(self, batches: Iterable[pa.RecordBatch], scratch: Path) -> None:
-        file = str(scratch / "proteins.arrow")
+        file, count = str(scratch / "proteins.arrow"), 0
         with pa.ipc.new_file(file, SCHEMA) as writer:
             for batch in batches:
+                if (count := count + len(batch)) > MAX_PROTEINS:
+                    raise InputError(f"more than {MAX_PROTEINS:,} proteins; split them over several jobs")
                 writer.write_batch(batch)
         self._records = pa.ipc.open_file(pa.memory_map(file)).read_all()
         self.notes: dict[int, list[str]] = defaultdict(list)

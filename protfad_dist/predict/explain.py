@@ -89,12 +89,13 @@ def _score(
             logits = [_logits(*own, model.layout, part, parents) for own in zip(model.networks, encodings, strict=True)]
             has = np.where([False, True, False], sources.modalities(part), modalities[parents])
             changed["network"] = sources.from_logits(logits, has)[0]
-        pairs = slice(*variant.searchsorted([start, start + VARIANTS_PER_PASS]))
-        evidence = {name: own.at(parent[variant[pairs]], columns[pairs]) for name, own in scored.evidence.items()}
-        evidence |= {name: own.at(variant[pairs] - start, columns[pairs]) for name, own in changed.items()}
-        unrelated = {name: own for name, own in evidence.items() if name not in ("homology", "interactions")}
-        scores = [scorer.blender.pair_scores(own, columns[pairs]) for own in (evidence, unrelated)]
-        values[pairs] = np.where(related[variant[pairs]], scores[0], scores[1])
+        both = np.arange(*variant.searchsorted([start, start + VARIANTS_PER_PASS]))
+        for keeps, dropped in ((True, ()), (False, ("homology", "interactions"))):
+            pairs = both[related[variant[both]] == keeps]
+            unchanged = scored.evidence.keys() - {*changed, *dropped}
+            evidence = {name: scored.evidence[name].at(parent[variant[pairs]], columns[pairs]) for name in unchanged}
+            evidence |= {name: own.at(variant[pairs] - start, columns[pairs]) for name, own in changed.items()}
+            values[pairs] = scorer.blender.pair_scores(evidence, columns[pairs])
     return values
 
 

@@ -72,16 +72,21 @@ def relation_checksums(settings: Settings) -> list[str]:
     return [checksum(path) for path in (settings.hits, settings.links, settings.link_aliases) if path]
 
 
-def missing_sources(model: Model, settings: Settings) -> list[str]:
-    """A sentence for each source that the model has and this run lacks, with what that cost on validation."""
-    lacks = {
-        "homology": not (settings.hits or has_diamond()) and "DIAMOND is not installed",
+def unavailable_sources(settings: Settings) -> dict[str, str]:
+    """Those that a `Relater` cannot serve, each with the cause."""
+    causes = {
+        "homology": not (settings.hits or has_diamond()) and "DIAMOND is not installed, and no --hits table is given",
         "interactions": not settings.links and "no --links file is given",
     }
+    return {name: cause for name, cause in causes.items() if cause}
+
+
+def missing_sources(model: Model, settings: Settings) -> list[str]:
+    """A sentence for each source that the model has and this run lacks, with what that cost on validation."""
     figures, metric = model.card.validation, "accuracy" if model.card.single_label else "fmax"
     return [
         f"{model.card.task}: {cause}, so the {name} source is off. On validation that changes {metric} from "
         f"{figures[f'{metric} as given']:.3f} to {figures[f'{metric} without {name}']:.3f}."
-        for name, cause in lacks.items()
-        if cause and name in model.card.sources
+        for name, cause in unavailable_sources(settings).items()
+        if name in model.card.sources
     ]

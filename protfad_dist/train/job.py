@@ -9,7 +9,6 @@ import torch
 
 from protfad_dist import __version__
 from protfad_dist.arrays import list_column, ragged
-from protfad_dist.bio.homology import has_diamond
 from protfad_dist.config.schema import Settings, Source
 from protfad_dist.console import say
 from protfad_dist.errors import InputError
@@ -18,7 +17,7 @@ from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.models.protfad import ProtFAD, Shape
 from protfad_dist.ops.ranks import rank
 from protfad_dist.predict.model import Card, Model, layout_of
-from protfad_dist.predict.relations import Relater
+from protfad_dist.predict.relations import Relater, unavailable_sources
 from protfad_dist.predict.scorer import vector_signature
 from protfad_dist.shards.labels import ANNOTATION, Labels
 from protfad_dist.shards.reader import Data
@@ -186,8 +185,7 @@ def _sources(
         "neighbours": not (pretrained and shape.domain_rows) and "there are no pretrained domain embeddings",
         "embeddings": not shape.sequence_width and "no sequence vectors are used",
         "priors": not shape.domain_rows and "no domains are used",
-        "homology": not (settings.hits or has_diamond()) and "DIAMOND is not installed, and no --hits table is given",
-        "interactions": not settings.links and "no --links file is given",
+        **unavailable_sources(settings),
     }
     notes += [f"The {name} source is off: {lacks[name]}" for name in settings.blend.sources if lacks.get(name)]
     sources = [name for name in dict.fromkeys(settings.blend.sources) if not lacks.get(name)]

@@ -92,7 +92,8 @@ def servers(hosts, weed, postgres, tmp_path):
         stack.enter_context(a.start(*nobody, postgres / "postgres", "-D", database, "-k", database, "-F", **QUIET))
         a.wait_for(5432)
         stack.enter_context(a.start(ROOT / "services/tracking/start", "--host", A, grace=0))
-        a.wait_for(8333)
+        for port in (8333, 5000):
+            a.wait_for(port)
         b.python("import s3fs; s3fs.S3FileSystem().mkdir('proteins')")
         yield
 

@@ -14,6 +14,8 @@ from benchmarks.plain.loops import priors_by_sets
 from protfad_dist.config.variants import VARIANTS
 from protfad_dist.errors import InputError, RunError
 from protfad_dist.predict.model import Model
+from protfad_dist.shards.batches import RESIDUE_TYPES
+from protfad_dist.shards.signals import sorting_signals
 from protfad_dist.train import calibrate
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.fad import FadObjective
@@ -193,3 +195,18 @@ def test_an_unseen_domain_gets_the_row_of_an_ancestor_or_a_namesake():
     known = pa.table({"entry": entries["entry"][:200], "row": np.arange(200, dtype=np.int32)})
     assert with_stand_ins(known, entries, "parent")[200:].to_pydict() == {"entry": [202, 203], "row": [4, 4]}
     assert with_stand_ins(known, entries, "name")[200:].to_pydict() == {"entry": [201], "row": [7]}
+
+
+def test_sorting_signals_are_a_proteins_own_and_see_its_ends():
+    sequences = ["MKKLLLLLALLAVSA" + "DEST" * 30 + "KDEL", "M", "", "MSEDEE" + "KRKRKR" + "ILV" * 9]
+
+    def signals(chosen):
+        residues = RESIDUE_TYPES[np.frombuffer("".join(chosen).encode(), np.uint8)]
+        return sorting_signals(residues, np.array([len(own) for own in chosen]))
+
+    together = signals(sequences)
+    np.testing.assert_array_equal(together, np.concatenate([signals([own]) for own in sequences]))
+    signal_peptide, tail_anchor, nuclear = together[:, [1, 3, 7]].T
+    assert signal_peptide[0] > 3 > tail_anchor[0]
+    assert (tail_anchor[3] > 4, nuclear[3]) == (True, 1)
+    assert together[0, -80:].reshape(4, 20).argmax(1).tolist() == RESIDUE_TYPES[list(b"LEDK")].tolist()
