@@ -13,7 +13,7 @@ class Size(NamedTuple):
 
 
 UNKNOWN_SIZE = Size(0, 0)
-MEMBERS = {"go-cc": 5, "go-bp": 2}  # for about equal time, since their numbers of terms differ
+MEMBERS = {"go-cc": 5, "go-mf": 3, "go-bp": 2}  # for about equal time; on EC, more than one gained nothing
 ENSEMBLE_PROTEINS = 100_000  # beyond, and with structures, further networks would cost a CPU too much
 
 # task: l, K, base width, residue embedding, batch, milestones
@@ -66,7 +66,7 @@ def tiny(task: str | None, size: Size) -> Settings:
 
 def best(task: str | None, size: Size) -> Settings:
     # An EC number is often known from a single enzyme, which the transfers can find again, and which noise would hide.
-    go, members = task in GO_NAMESPACES, MEMBERS.get(task or "", 3)
+    go, members = task in GO_NAMESPACES, MEMBERS.get(task or "", 1)
     train = {
         "annotations": True,
         "other_terms": 1000,

@@ -56,6 +56,7 @@ class Inputs(Section):
     interpro2go: Path | None = None
     benchmark: Path | None = None
     corpus: Paths = []  # outside proteins that add to the priors
+    corpus_date: date | None = None  # of that corpus's release; `until` needs it
     exclude: Paths = []  # ids to keep out of that corpus
     sifts: Path | None = None
     esm: str | None = None  # unset: ESM-2 650M, or no model at all if ready embeddings are given

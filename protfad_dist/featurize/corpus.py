@@ -24,6 +24,11 @@ def read_corpus(
     inputs: Inputs, catalog: Catalog, splits: pa.Array, ontology: Ontology | None, notes: list[str]
 ) -> pa.Table:
     """`held_out` marks a validation or test protein by id, sequence, SIFTS or exclusion list."""
+    if inputs.until and not (inputs.corpus_date and inputs.corpus_date <= inputs.until):
+        raise InputError(
+            f"{inputs.corpus[0]}: could bring annotations from after {inputs.until} into the priors. Give an earlier "
+            "release, and its date with --set inputs.corpus_date=YYYY-MM-DD"
+        )
     held = np.flatnonzero(np.asarray(pc.not_equal(splits, "train").fill_null(False)))
     alias_rows, aliases = catalog.listed("aliases")
     ids = catalog.ids.take(held).to_pylist()

@@ -130,3 +130,13 @@ def test_an_outside_corpus_loses_held_out_proteins_by_id_sequence_sifts_and_list
         build(**files)
     data = build(**files, sifts="PDB\tCHAIN\tSP_PRIMARY\n1abc\tA\tP00001\n1abc\tB\tP00005\n", exclude="P00004\n")
     assert data.table("corpus")["held_out"].to_pylist() == [True, True, True, True, False]
+
+
+def test_a_corpus_must_be_older_than_the_cut_off():
+    Path("a.faa").write_text(">A\nMKVLAAG\n")
+    Path("corpus.tsv").write_text("Entry\tSequence\tInterPro\nQ1\tMKKLL\tIPR000001;\n")
+    given = {"proteins": Path("a.faa"), "corpus": Path("corpus.tsv"), "esm": "none", "until": "2022-01-01"}
+    for released in (None, "2022-01-02"):
+        with pytest.raises(InputError, match="after 2022-01-01"):
+            featurized("data", Inputs(**given, corpus_date=released))
+    assert len(featurized("data", Inputs(**given, corpus_date="2021-12-31")).table("corpus")) == 1
