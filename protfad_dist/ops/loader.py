@@ -1,5 +1,6 @@
 """Batches made on the host, and brought to the device."""
 
+import gc
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
@@ -43,7 +44,7 @@ class Loader:
                 pin_memory=device.type == "cuda",
                 persistent_workers=True,
                 multiprocessing_context="fork",
-                worker_init_fn=_heed_only_the_parent,
+                worker_init_fn=_start_worker,
                 generator=torch.Generator(),  # or it would draw from the one that training uses
             )
 
@@ -55,10 +56,11 @@ class Loader:
         return (outline.unpack(buffer.to(self._device, non_blocking=True)) for buffer, outline in self._loader)
 
 
-def _heed_only_the_parent(worker: int) -> None:
-    """A scheduler sends SIGTERM to every process, and training needs its batches until it has written a checkpoint."""
+def _start_worker(worker: int) -> None:
+    gc.freeze()  # collecting the parent's garbage would call CUDA, which a forked process must not
 
     def wait() -> None:
+        """A scheduler sends SIGTERM to every process, and training needs batches until it has a checkpoint."""
         while signal.sigwaitinfo([signal.SIGTERM]).si_pid != os.getppid():
             pass
         os._exit(0)

@@ -12,6 +12,7 @@ from torch import Tensor
 from protfad_dist.metrics.curves import levels, thresholds
 from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.protfad import MODALITIES
+from protfad_dist.ops.device import one_thread
 from protfad_dist.predict.blend import Blender
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.sources import Relations, Sources
@@ -103,6 +104,7 @@ def _less(evidence: dict[str, Evidence], name: str) -> dict[str, Evidence]:
     return {other: own for other, own in evidence.items() if other != name}
 
 
+@one_thread()
 def _fit(model: Model, task: Task, cases: list[dict[str, Evidence]], seed: int) -> Blender:
     """The first case is the proteins as they are. All the others together get half its weight."""
     torch.manual_seed(seed)

@@ -56,7 +56,9 @@ class ProtFadObjective(Objective):
         crop, cores = settings.contrast.crop if contrasts else None, spare_cores(self.device, settings.machine.workers)
         examples = Examples(layout, task, self.known, settings, crop, static=self.device.type == "cuda")
         self._examples = Loader(examples, self.device, min(cores, math.ceil(self.items / 32)))
-        self._passes = batch_loader(layout, self.device, min(cores, len(task.valid.rows) // 64) * bool(layout.radii))
+        self._passes = batch_loader(
+            layout, self.device, min(cores, math.ceil(len(task.valid.rows) / 64)) * bool(layout.radii)
+        )
 
     def batches(self, epoch: int, skip: int) -> Iterator[Example]:
         stream = self.training_stream.batches(

@@ -109,3 +109,11 @@ def test_a_model_learns_on_a_gpu(gpu, data, monkeypatch, preset, precision, kern
     card = Model.load(trained(data, "model", **chosen)).card
     assert card.pretraining_history[-1]["loss"] < card.pretraining_history[0]["loss"]
     assert card.validation["fmax as given"] > 0.8
+
+
+def test_loading_in_worker_processes_changes_nothing(data, monkeypatch):
+    plain = Model.load(trained(data, "plain")).card.history
+    monkeypatch.setattr("protfad_dist.train.protfad.spare_cores", lambda *_: 2)
+    loaded = Model.load(trained(data, "loaded")).card.history
+    for name in ("loss", "valid_fmax"):
+        assert [row[name] for row in loaded] == pytest.approx([row[name] for row in plain], rel=1e-3)
