@@ -3,11 +3,13 @@
 import os
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
+from torch.utils._pytree import tree_map_only
 
 from benchmarks.measure import GPU, Timing, count_flops, timed
 from benchmarks.plain.cdconv import EdgewiseEncoder
@@ -20,7 +22,6 @@ from protfad_dist.models.protfad import ProtFAD, Shape
 from protfad_dist.ops import kernels
 from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
 from protfad_dist.predict.model import layout_of
-from protfad_dist.runtime.environment import variables
 from protfad_dist.shards import batches
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
@@ -109,9 +110,15 @@ def ours(folder, precision="auto"):
         objective, optimizer = objective_for(folder, plain=False)
         engine = make_engine(factory, objective, optimizer, 10, compute_dtype(default_device(), precision))
         timing = run(objective, engine, *[EPOCH // BATCH] * 2 * kernels.usable(default_device()))
-        with torch.no_grad(), variables({"PROTFAD_KERNELS": "0"}):
-            forward = count_flops(lambda: objective(next(objective.batches(0, 0))))
-    return replace(timing, flops=3 * forward / BATCH * timing.items, note=f"{factory.__name__}; {timing.note}")
+        some = [move_to_meta(batch) for batch in islice(objective.batches(0, 0), WARM_UP, WARM_UP + STEPS)]
+        forward = count_flops(lambda: [objective.to("meta")(batch) for batch in some])
+    return replace(
+        timing, flops=3 * forward / (STEPS * BATCH) * timing.items, note=f"{factory.__name__}; {timing.note}"
+    )
+
+
+def move_to_meta(batch):
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), batch)
 
 
 def as_on_a_v100(folder):

@@ -18,6 +18,7 @@ for name in [*os.environ]:
     if name.startswith(("MLFLOW_TRACKING_", "AWS_", "FSSPEC_", "RAY_ADDRESS", "PROTFAD_TOKEN")):
         del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 (or other tests would starve the actors)
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported

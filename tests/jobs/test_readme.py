@@ -44,7 +44,9 @@ def test_ray_job_submit(clone):
         with open(token, "w") as file:  # noqa: PTH123
             file.write(os.urandom(16).hex())
         options = {"cwd": clone, "env": os.environ | {"RAY_TMPDIR": short, "RAY_AUTH_TOKEN_PATH": token}}
-        with started("services/data/start", *flags, "--object-store-memory=200000000", **options) as head:
+        with started(
+            "services/data/start", *flags, "--object-store-memory=200000000", "--num-gpus=1", **options
+        ) as head:
             wait_until(lambda: listens(ports[2]) and os.path.exists(f"{short}/ray/ray_current_cluster"))  # noqa: PTH110
             log = run("ray", "job", "submit", "jobs/featurize.py", **options)
             predicted = run("ray", "job", "submit", "--", "python", "jobs/predict.py", *PREDICT.split(), **options)
@@ -52,7 +54,7 @@ def test_ray_job_submit(clone):
                 c.laddr.ip for p in head.children(recursive=True) for c in p.net_connections() if c.status == "LISTEN"
             }
             assert httpx.get(f"http://127.0.0.1:{ports[1]}/api/jobs/").status_code == 401
-    assert "on the cluster" in log
+    assert "and 1 on GPUs, on the cluster" in log  # Ray takes our word for the GPU, so its actor is used as well
     assert "ESM-2 ran on 0 residues" in log
     assert "on the cluster" in predicted
     assert rows_of(clone / "on-ray/proteins.tsv") == rows_of(clone / "work/demo/annotated/proteins.tsv")
