@@ -112,9 +112,8 @@ def ours(folder, precision="auto"):
         timing = run(objective, engine, *[EPOCH // BATCH] * 2 * kernels.usable(default_device()))
         some = [move_to_meta(batch) for batch in islice(objective.batches(0, 0), WARM_UP, WARM_UP + STEPS)]
         forward = count_flops(lambda: [objective.to("meta")(batch) for batch in some])
-    return replace(
-        timing, flops=3 * forward / (STEPS * BATCH) * timing.items, note=f"{factory.__name__}; {timing.note}"
-    )
+    flops = 3 * forward / (STEPS * BATCH) * timing.items
+    return replace(timing, flops=flops, note=f"{factory.__name__}; {timing.note}")
 
 
 def move_to_meta(batch):
