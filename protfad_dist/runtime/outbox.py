@@ -14,6 +14,7 @@ from protfad_dist.files import LOCK, read_record, write_text
 FORMAT = 1
 NAME = "run.json"
 KEY_TAG = "protfad.key"
+TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens its pages for chat models
 BATCH = 1000  # the most metrics that MLflow takes in one call
 NOT_OF_A_MODEL = shutil.ignore_patterns("checkpoints", ".*")
 
@@ -62,7 +63,7 @@ class Record(BaseModel):
 
         if client.get_experiment_by_name(self.experiment) is None:
             with suppress(MlflowException):  # another job may have been quicker
-                client.create_experiment(self.experiment)
+                client.create_experiment(self.experiment, tags=TRAINING_VIEW)
         experiment = client.get_experiment_by_name(self.experiment).experiment_id
         if earlier := client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{self.key}'"):
             # MLflow refuses another value for a parameter, as the data's path would be after a move.

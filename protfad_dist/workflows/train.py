@@ -49,7 +49,7 @@ def ensure_pretrained(
             "seed": settings.seed,
             "data_digest": data.manifest.digest,
         }
-        name = f"pretrain {data.store.name} {settings.preset}"
+        name = f"pretrain {data.store.name} {_variant(settings)}"
         with home.running(settings, name, params, engine, parent) as (context, run):
             pretrained = pretrain(data, priors, settings, context)
             if rank() == 0:
@@ -65,6 +65,10 @@ def require_pretrained(
     if folder := ensure_pretrained(data, settings, engine, out=out):
         return folder
     raise InputError(f"{data.folder}: its training proteins have no domains with GO annotations or text")
+
+
+def _variant(settings: Settings) -> str:
+    return settings.preset + f" seed {settings.seed}" * bool(settings.seed)
 
 
 def _load(folder: Path) -> Pretrained:
@@ -98,7 +102,7 @@ def train(
             else None
         )
         params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
-        title = f"train {name} {label or f'{data.store.name} {settings.preset}'}"
+        title = f"train {name} {label}" if label else f"train {folder.resolve().name} {_variant(settings)}"
         with home.running(settings, title, params, engine, parent) as (context, run):
             model = job.train(data, task, _load(fad) if fad else None, settings, home.identity, context)
             if model:
