@@ -96,7 +96,7 @@ def check_format(record: Any, supported: int, source: object) -> None:
 
 
 def read_record(path: Path, supported: int, what: str) -> dict[str, Any]:
-    return parse_record(_content(path), path.parent, path.name, supported, what)
+    return parse_record(read_if_present(path), path.parent, path.name, supported, what)
 
 
 def parse_record(data: bytes | None, folder: object, name: str, supported: int, what: str) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def parse_record(data: bytes | None, folder: object, name: str, supported: int, 
 
 
 def read_verified(path: Path, sha256: str, remedy: str) -> bytes:
-    return verified(_content(path), path, sha256, remedy)
+    return verified(read_if_present(path), path, sha256, remedy)
 
 
 def verified(data: bytes | None, source: object, sha256: str, remedy: str) -> bytes:
@@ -124,5 +124,5 @@ def verified(data: bytes | None, source: object, sha256: str, remedy: str) -> by
     return data
 
 
-def _content(path: Path) -> bytes | None:
+def read_if_present(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None

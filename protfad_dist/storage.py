@@ -10,7 +10,7 @@ from threading import Event, Thread
 from typing import Any
 
 from protfad_dist.errors import InputError, RunError
-from protfad_dist.files import LOCK, another_writer, atomic, exclusive
+from protfad_dist.files import LOCK, another_writer, atomic, exclusive, read_if_present
 
 HEARTBEAT_SECONDS = 2.0
 SILENT_BEATS = 10  # after so many, the holder of a lease counts as dead
@@ -55,7 +55,7 @@ class Folder(Store):
         super().__init__(str(path), self.path.name)
 
     def read(self, file: str) -> bytes | None:
-        return (self.path / file).read_bytes() if (self.path / file).is_file() else None
+        return read_if_present(self.path / file)
 
     def write(self, file: str, data: bytes) -> None:
         with atomic(self.path / file) as temporary:

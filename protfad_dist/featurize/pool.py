@@ -20,10 +20,8 @@ class LocalPool:
         self.worker = Worker(precision)
 
     def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
-        import torch
-
         work = getattr(self.worker, method)
-        if not (method == "shard" and torch.cuda.is_available()):
+        if not (method == "shard" and _has_gpu()):
             yield from map(work, jobs)
             return
         with ThreadPoolExecutor(JOBS_PER_GPU) as threads:
@@ -33,3 +31,9 @@ class LocalPool:
                 if len(pending) > JOBS_PER_GPU:
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)
+
+
+def _has_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()

@@ -65,7 +65,7 @@ class Crew:
                 raise error.cause from None
             raise error
         self._silent += 1
-        if attempt >= ATTEMPTS or self._silent > ATTEMPTS * max(1, self._most()) * self._jobs_each:
+        if attempt >= ATTEMPTS or self._silent > ATTEMPTS * self._most() * self._jobs_each:
             raise RunError(f"workers keep dying; a rerun keeps the finished shards. {error}") from None
         ray.kill(actor)
         self._members.discard(actor)

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,11 @@ class Run:
     def id(self) -> str | None:
         return self._record.run_id if self._record else None
 
+    @cached_property
+    def _client(self) -> Any:
+        mlflow, uri = connect(self._settings)
+        return mlflow.MlflowClient(uri, uri)
+
     def log(self, metrics: Mapping[str, float], step: int = 0) -> None:
         if self._record:
             now = int(time.time() * 1e3)
@@ -88,8 +94,7 @@ class Run:
         assert self._outbox
         if last or self._failed_at is None or time.monotonic() - self._failed_at > RETRY_SECONDS:
             try:
-                mlflow, uri = connect(self._settings)
-                self._record.deliver(mlflow.MlflowClient(uri, uri))
+                self._record.deliver(self._client)
             except Exception as error:  # its own, its database's, its transport's or its artifact store's
                 if self._failed_at is None:
                     say(

@@ -1,19 +1,12 @@
 """Real servers for tests."""
 
 import os
-import socket
 import subprocess
-from contextlib import ExitStack
 
 from tests.helpers import started
 
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": os.urandom(12).hex()}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def seaweed(weed, folder, ports, address="127.0.0.1", within=()):

@@ -11,8 +11,8 @@ from protfad_dist.errors import InputError, RunError
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.shards.reader import Data
-from tests.cluster.services import S3_KEYS, free_ports, seaweed
-from tests.helpers import QUICK, inputs_of, listens, protfad, run, sets, wait_until
+from tests.cluster.services import S3_KEYS, seaweed
+from tests.helpers import QUICK, free_ports, inputs_of, listens, protfad, run, sets, wait_until
 
 
 @pytest.fixture
