@@ -36,14 +36,18 @@ def read_entries(path: Path) -> pa.Table:
 
 
 def read_interpro2go(path: Path) -> pa.Table:
-    rows = []
+    """The schema's `date` is the first in its comments, as YYYY-MM-DD; empty without one."""
+    rows, date = [], ""
     for number, line in files.lines(path):
-        if line.strip() and not line.startswith("!"):
+        if line.startswith("!"):
+            if not date and (day := re.search(r"\d{4}[/-]\d\d[/-]\d\d", line)):
+                date = day[0].replace("/", "-")
+        elif line.strip():
             if not (found := re.fullmatch(r"(?:InterPro:)?IPR(\d{6})\b.*(GO:\d{7})", line.strip())):
                 cause = "is not an InterPro2GO row (InterPro:IPR000001 name > GO:name ; GO:0000001)"
                 raise files.bad_line(path, number, f"{files.quote(line)} {cause}")
             rows.append({"entry": int(found[1]), "term": found[2]})
-    return distinct(pa.Table.from_pylist(rows, GO_SCHEMA))
+    return distinct(pa.Table.from_pylist(rows, GO_SCHEMA)).replace_schema_metadata({"date": date})
 
 
 def _from_list(path: Path) -> Iterator[Entry]:

@@ -1,4 +1,4 @@
-"""Ontologies in OBO format. Only the tags that propagation needs are read."""
+"""Ontologies in OBO format. Only the tags that the models need are read."""
 
 import re
 from collections.abc import Callable
@@ -22,10 +22,12 @@ SCHEMA = pa.schema(
         "alt_ids": _IDS,
         "replaced_by": _IDS,
         "obsolete": pa.bool_(),
+        "synonyms": _IDS,
+        "ec": _IDS,
     }
 )
 _TAGS = {"id", "name", "namespace", "is_a", "relationship", "alt_id", "replaced_by", "is_obsolete"}
-_TAGS |= {"data-version", "default-namespace"}
+_TAGS |= {"synonym", "xref", "data-version", "default-namespace"}
 Change = Callable[[pa.Array], pa.Array]
 
 
@@ -42,6 +44,9 @@ def read_obo(path: Path) -> pa.Table:
     places, space = positions(parents, terms), spaces.dictionary_encode().indices.to_numpy()
     kept = (places >= 0) & (space[places] == space[children])
 
+    referring, references = tags.of("xref", _word)
+    is_ec = np.asarray(pc.starts_with(references, "EC:"))
+
     columns = {
         "term": terms,
         "name": pc.replace_substring_regex(tags.first("name").fill_null(""), r"\\(.)| !.*", r"\1"),
@@ -50,6 +55,8 @@ def read_obo(path: Path) -> pa.Table:
         "alt_ids": _lists(*tags.of("alt_id", _word), count),
         "replaced_by": _lists(*tags.of("replaced_by", _word), count),
         "obsolete": pc.equal(tags.first("is_obsolete", _word), "true").fill_null(False),
+        "synonyms": _lists(*tags.of("synonym", _quoted), count),
+        "ec": _lists(referring[is_ec], pc.utf8_slice_codeunits(references.filter(is_ec), len("EC:")), count),
     }
     version = tags.header("data-version")[0].as_py()
     date = re.search(r"\d{4}-\d\d-\d\d", version)
@@ -104,6 +111,11 @@ def _lines(block: files.Block) -> pa.Table:
 def _word(values: pa.Array) -> pa.Array:
     """The first of each value; comments and modifiers follow it."""
     return pc.list_element(pc.ascii_split_whitespace(pc.ascii_ltrim_whitespace(values), max_splits=1), 0)
+
+
+def _quoted(values: pa.Array) -> pa.Array:
+    """The text in quotes that opens each value."""
+    return pc.replace_substring_regex(values, r'^"((?:[^"\\]|\\.)*)".*', r"\1")
 
 
 def _lists(rows: np.ndarray, values: pa.Array, count: int) -> pa.Array:

@@ -33,6 +33,15 @@ class Ontology:
         return self._by_term("parents")
 
     @cached_property
+    def synonyms(self) -> dict[str, list[str]]:
+        return self._by_term("synonyms")
+
+    @cached_property
+    def enzymes(self) -> dict[str, list[str]]:
+        """The EC numbers that each term refers to, from the third level on."""
+        return {term: [n for n in own if is_informative(n, "ec", None)] for term, own in self._by_term("ec").items()}
+
+    @cached_property
     def _successors(self) -> dict[str, list[str]]:
         successors: dict[str, list[str]] = {}
         for row in self._table.select(["term", "alt_ids", "replaced_by"]).to_pylist():

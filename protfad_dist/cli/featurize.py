@@ -45,7 +45,7 @@ def featurize(
     entries
         InterPro's entry.list, interpro.xml or ParentChildTreeFile.txt.
     interpro2go
-        InterPro2GO, for its baseline.
+        InterPro2GO, InterPro's curated GO terms. Models are more accurate with it.
     esm
         An ESM-2 name, folder or fair-esm checkpoint, or `none`. The default is ESM-2 650M.
     embeddings

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from protfad_dist.config.schema import Blend, Contrast, Network, Pretraining, Settings, Structure, Training
+from protfad_dist.config.schema import Blend, Contrast, Network, Pretraining, Settings, Source, Structure, Training
 from protfad_dist.tasks import GO_NAMESPACES
 
 
@@ -74,6 +74,8 @@ def best(task: str | None, size: Size) -> Settings:
         "drop_domain": 0.4 if go else 0.25,
         "members": 1 if size.structures or size.proteins > ENSEMBLE_PROTEINS else members,
     }
+    sources: list[Source] = ["network", "homology", "priors", "neighbours", "embeddings"]
+    sources += ["interpro2go", "names"] if task == "ec" else ["interpro2go"] if go else []
     return Settings(
         pretrain=Pretraining(
             width=128,
@@ -105,9 +107,7 @@ def best(task: str | None, size: Size) -> Settings:
         train=_short_schedule(task, size.proteins, epochs=18 if go else 12).model_copy(
             update=train | ({"min_proteins": 1} if task == "ec" else {})
         ),
-        blend=Blend(
-            sources=["network", "homology", "priors", "neighbours", "embeddings"], method="stack", stand_ins=True
-        ),
+        blend=Blend(sources=sources, method="stack", stand_ins=True),
     )
 
 

@@ -35,7 +35,7 @@ Paths = Annotated[list[Path], BeforeValidator(_listed)]
 Location = Annotated[Path | str, PlainValidator(_located), PlainSerializer(lambda location: location)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 PresetName = Literal["best", "paper", "domain-pfp", "tiny"]
-Source = Literal["network", "neighbours", "embeddings", "homology", "interactions", "priors"]
+Source = Literal["network", "neighbours", "embeddings", "homology", "interactions", "priors", "interpro2go", "names"]
 
 
 class Section(BaseModel):

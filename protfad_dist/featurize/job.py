@@ -84,7 +84,7 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
     if inputs.ontology:
         tables["ontology"] = read_obo(inputs.ontology)
     if inputs.interpro2go:
-        tables["interpro2go"] = read_interpro2go(inputs.interpro2go)
+        tables["interpro2go"] = _interpro2go(inputs.interpro2go, inputs)
     ontology = Ontology(tables["ontology"]) if inputs.ontology else None
     tables["labels"] = collect_labels(inputs, catalog, ontology, benchmark, notes)
     splits = assign_splits(inputs, catalog, benchmark, len(tables["labels"]) > 0, notes)
@@ -126,6 +126,19 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
         notes=notes,
     )
     return manifest, built
+
+
+def _interpro2go(path: Path, inputs: Inputs) -> pa.Table:
+    if not inputs.ontology:
+        raise InputError(f"{path}: its GO terms need --ontology go-basic.obo")
+    table = read_interpro2go(path)
+    date = table.schema.metadata[b"date"].decode()
+    if inputs.until and not (date and date <= inputs.until.isoformat()):
+        raise InputError(
+            f"{path}: is {f'of {date}' if date else 'undated'}, and could bring what was learnt after {inputs.until} "
+            "into the model. Give an earlier release, or leave it out."
+        )
+    return table
 
 
 def _counts(index: pa.Table) -> dict[str, int]:

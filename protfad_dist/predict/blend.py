@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from protfad_dist.predict.transfer import Evidence
 
 CHANNELS = {"network": 2, "neighbours": 1, "embeddings": 2, "homology": 5, "interactions": 1, "priors": 4}
+CHANNELS |= {"interpro2go": 1, "names": 2}
 CANDIDATE = 2e-3  # a pair that no source gives this much scores zero
 HIDDEN = 32
 CHUNK = 1 << 14

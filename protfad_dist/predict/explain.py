@@ -27,7 +27,7 @@ def contributions(
     the former alone would credit none of them.
     """
     numbers, counts = ragged(proteins["entries"])
-    known = np.isin(numbers, scorer.model.tables["domains"]["entry"]) & np.isin(owners(counts), rows)
+    known = np.isin(numbers, scorer.sources.entries) & np.isin(owners(counts), rows)
     own = incidence(owners(counts)[known], numbers[known], (len(proteins), int(numbers.max(initial=0)) + 1))
     sizes = np.diff(own.indptr)
     # The variants of a protein with n entries: none of them, then each one alone, then all but each one.

@@ -20,6 +20,7 @@ from protfad_dist.shards.manifest import Embedder
 
 FORMAT = 1
 NAME = "model.json"
+MAPPINGS = ("interpro2go", "names")
 
 
 class Card(BaseModel):
@@ -36,6 +37,7 @@ class Card(BaseModel):
     network: Network
     structure: Structure
     members: int  # networks, whose probabilities are averaged
+    mapped_terms: int = 0  # the last so many terms come from a mapping, and the networks have no outputs for them
     sources: list[Source]
     method: Literal["mean", "stack"]
     neighbours: int = 0  # k
@@ -64,6 +66,8 @@ class Model:
     reference  protein, entries, terms, annotations, embedding: the training proteins, if a source transfers from them
     sequences  protein, sequence: all training proteins, if homology is a source
     seen       protein, md5, role: every protein whose labels shaped it
+
+    and a mapping (entry, term, scores) for each of the sources `interpro2go` and `names`.
     """
 
     card: Card

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from protfad_dist.arrays import owners, positions, ragged
 from protfad_dist.bio.ontology import incidence
-from protfad_dist.predict.model import Model
+from protfad_dist.predict.model import MAPPINGS, Model
 from protfad_dist.predict.network import network_logits, probabilities
 from protfad_dist.predict.transfer import (
+    DomainMapping,
     DomainPriors,
     Evidence,
     Neighbours,
@@ -93,7 +94,8 @@ class Sources:
         # The strength tells the blend which modalities the network had.
         strength = modalities @ np.array([4, 2, 1]) / 7
         outputs = scores[:, : scores.shape[1] - card.gated]  # the task's terms, then perhaps the annotations
-        channels = [own.copy() for own in np.split(outputs, outputs.shape[1] // len(self.model.terms), axis=1)]
+        parts = np.split(outputs, outputs.shape[1] // (len(self.model.terms) - card.mapped_terms), axis=1)
+        channels = [np.pad(own, ((0, 0), (0, card.mapped_terms))) for own in parts]
         return Evidence(channels, strength), scores[:, -1] if card.gated else None
 
     def from_domains(self, proteins: pa.Table) -> dict[str, Evidence]:
@@ -103,7 +105,12 @@ class Sources:
         if "priors" in self.model.card.sources:
             parts = [priors(domains) for priors in self._priors]
             evidence["priors"] = Evidence([own for part in parts for own in part.scores], parts[0].strength)
-        return evidence
+        return evidence | {name: mapping(proteins["entries"]) for name, mapping in self._mappings.items()}
+
+    @cached_property
+    def entries(self) -> np.ndarray:
+        """Those that can change a score."""
+        return np.concatenate([self.model.tables["domains"]["entry"], *(m.entries for m in self._mappings.values())])
 
     def modalities(self, proteins: pa.Table) -> np.ndarray:
         """[proteins, 3]: whether the model can use its sequence vector, its domains and its structure."""
@@ -176,6 +183,11 @@ class Sources:
     def _embedding_neighbours(self) -> list[Neighbours]:
         parts = ((*self._standardised(donors.table), donors.labels) for donors in self.donors)
         return [Neighbours(vectors, labels[known]) for known, vectors, labels in parts]
+
+    @cached_property
+    def _mappings(self) -> dict[str, DomainMapping]:
+        names = (name for name in MAPPINGS if name in self.model.card.sources)
+        return {name: DomainMapping(self.model.tables[name], self.model.terms) for name in names}
 
     @cached_property
     def _priors(self) -> list[DomainPriors]:

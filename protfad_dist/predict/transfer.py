@@ -1,4 +1,4 @@
-"""Scores by transfer from training proteins: by domain neighbours, homologues, interaction partners and priors."""
+"""Scores by transfer: from domain neighbours, homologues, interaction partners, priors and mappings."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from scipy import sparse
 
-from protfad_dist.arrays import owners, ragged, sorted_positions
+from protfad_dist.arrays import owners, positions, ragged, sorted_positions
 from protfad_dist.bio.ontology import incidence
 
 ZERO_DISTANCE_WEIGHT = 1000.0
@@ -131,3 +131,17 @@ class DomainPriors:
         specific = seen @ sparse.diags_array(np.maximum(self.counts, 1) ** -0.5)
         scores = [row_maxima(seen.tocsr(), self.shares), weighted_share(specific.tocsr(), self.shares)]
         return Evidence(scores, greatest(specific.tocsr()))
+
+
+class DomainMapping:
+    """The greatest scores that a mapping (entry, term, scores) gives to any of a protein's entries."""
+
+    def __init__(self, table: pa.Table, terms: list[str]) -> None:
+        self.entries, rows = np.unique(table["entry"], return_inverse=True)
+        cells, shape = (rows, positions(table["term"], terms)), (len(self.entries), len(terms))
+        self.scores = [sparse.csr_array((own.to_numpy(), cells), shape) for own in table.columns[2:]]
+
+    def __call__(self, entries: pa.ChunkedArray) -> Evidence:
+        domains = domain_matrix(entries, self.entries, np.arange(len(self.entries)), len(self.entries))
+        scores = [row_maxima(domains, own) for own in self.scores]
+        return Evidence(scores, (np.diff(domains.indptr) > 0).astype(np.float32))

@@ -1,6 +1,6 @@
 """Training, from featurized data to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ from protfad_dist.train.loop import Context, fit
 from protfad_dist.train.pretrain import check_leakage
 from protfad_dist.train.protfad import ProtFadObjective
 from protfad_dist.train.task import Task
-from protfad_dist.train.vocabulary import domain_vocabulary, entry_names, term_vocabulary
+from protfad_dist.train.vocabulary import domain_mappings, domain_vocabulary, entry_names, term_vocabulary
 
 TAXON_PROTEINS = 50  # training proteins that an organism needs to get a vector
 
@@ -58,7 +58,8 @@ def train(
             f"{data.folder}: contrast.crop=views needs ESM-2's block sums. Featurize it with --set inputs.blocks=true "
             "and without ready embeddings."
         )
-    sources = _sources(data, task, shape, pretrained, settings, notes)
+    mappings = domain_mappings(data, task, settings) if shape.domain_rows else {}
+    sources = _sources(data, task, shape, pretrained, mappings, settings, notes)
     for note in notes:
         say(note)
 
@@ -69,6 +70,8 @@ def train(
         return None
     if pretrained and "neighbours" in sources:
         tensors["neighbours.table"] = pretrained.table.clone()
+    learnt_terms = len(task.terms)
+    task = task.widened((term for own in mappings.values() for term in own["term"].unique().to_pylist()), data.ontology)
     card = Card(
         release=__version__,
         identity=identity,
@@ -80,6 +83,7 @@ def train(
         network=settings.network,
         structure=settings.structure,
         members=settings.train.members if "network" in sources else 0,
+        mapped_terms=len(task.terms) - learnt_terms,
         sources=sources,
         method=settings.blend.method,
         neighbours=settings.blend.neighbours or 0,
@@ -99,6 +103,7 @@ def train(
         "entries": entry_names(data),
         "reference": _reference(data, task, sources),
         "seen": _seen(data, task, pretrained),
+        **mappings,
     }
     if "homology" in sources:  # labelled or not, so that the models of all tasks share one search
         tables["sequences"] = data.sequences(data.rows("train"))
@@ -179,12 +184,20 @@ def _shape(
 
 
 def _sources(
-    data: Data, task: Task, shape: Shape, pretrained: Pretrained | None, settings: Settings, notes: list[str]
+    data: Data,
+    task: Task,
+    shape: Shape,
+    pretrained: Pretrained | None,
+    mappings: Collection[str],
+    settings: Settings,
+    notes: list[str],
 ) -> list[Source]:
     lacks = {
         "neighbours": not (pretrained and shape.domain_rows) and "there are no pretrained domain embeddings",
         "embeddings": not shape.sequence_width and "no sequence vectors are used",
         "priors": not shape.domain_rows and "no domains are used",
+        "interpro2go": "interpro2go" not in mappings and "it needs domains, and data featurized with --interpro2go",
+        "names": "names" not in mappings and "it needs domains, and data featurized with --entries and --ontology",
         **unavailable_sources(settings),
     }
     notes += [f"The {name} source is off: {lacks[name]}" for name in settings.blend.sources if lacks.get(name)]

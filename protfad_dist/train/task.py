@@ -1,5 +1,8 @@
 """What a task is on given data: its proteins, its vocabulary and its targets. All of it from training labels."""
 
+import copy
+from collections.abc import Iterable
+
 import numpy as np
 from scipy import sparse
 
@@ -56,6 +59,15 @@ class Task:
         self.truth = Truth(self.valid, self.terms, data.ontology)
         self.targets = self.matrix(self.train, data.ontology)
         self.others = self._others(data, other_terms, min_proteins) if name in GO_NAMESPACES and other_terms else None
+
+    def widened(self, terms: Iterable[str], ontology: Ontology | None) -> "Task":
+        """With these terms after its own. A benchmark's vocabulary is fixed."""
+        if self.official or not (further := sorted(set(terms) - set(self.terms))):
+            return self
+        task = copy.copy(self)
+        task.terms = self.terms + further
+        task.truth, task.targets = Truth(self.valid, task.terms, ontology), task.matrix(self.train, ontology)
+        return task
 
     def _others(self, data: Data, count: int, min_proteins: int) -> sparse.csr_array | None:
         """[training proteins, the most common annotations that are no terms of the task]"""

@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import ragged
+from protfad_dist.arrays import positions, ragged
+from protfad_dist.bio.mappings import by_enzyme_names, by_interpro2go
 from protfad_dist.bio.ontology import Hierarchy
 from protfad_dist.config.schema import Settings
 from protfad_dist.models.pretrained import Pretrained
@@ -26,6 +27,24 @@ def term_vocabulary(data: Data, task: Task) -> pa.Table:
             "frequency": task.targets.sum(0) / task.known(task.train).sum(),
         }
     )
+
+
+def domain_mappings(data: Data, task: Task, settings: Settings) -> dict[str, pa.Table]:
+    """Those of the blend that the data can give, by source."""
+    wanted, ontology, mappings = settings.blend.sources, data.ontology, {}
+    if ontology:
+        if "interpro2go" in wanted and (pairs := data.table("interpro2go")) is not None:
+            mappings["interpro2go"] = by_interpro2go(pairs, task.name, ontology)
+        if (
+            "names" in wanted
+            and task.name == "ec"
+            and len(names := entry_names(data))
+            and any(ontology.enzymes.values())
+        ):
+            mappings["names"] = by_enzyme_names(names, ontology)
+    if task.official:
+        mappings = {name: own.filter(positions(own["term"], task.terms) >= 0) for name, own in mappings.items()}
+    return {name: own for name, own in mappings.items() if len(own)}
 
 
 def domain_vocabulary(data: Data, task: Task, pretrained: Pretrained | None, settings: Settings) -> pa.Table:
