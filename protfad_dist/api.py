@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.bio.domains import entry_number
 from protfad_dist.bio.proteins import records_to_batch
 from protfad_dist.bio.structures import list_structures
+from protfad_dist.bio.terms import entry_number
 from protfad_dist.config.schema import Inputs, Settings
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
@@ -118,7 +118,10 @@ def _plan(proteins: list[Protein], scratch: Path) -> Plan:
         for entry, start, end in (Domain(*domain) for domain in protein.domains):
             if not (0 < start <= end or start == end == 0):
                 raise InputError(f"{protein.id}: {entry} cannot run from residue {start} to {end}")
-            matches.append((row, entry_number(entry), start, end))
+            try:
+                matches.append((row, entry_number(entry), start, end))
+            except ValueError as error:
+                raise InputError(f"{protein.id}: {entry!r} {error}") from None
         if protein.structure:
             plan.structures[row] += list_structures(Path(protein.structure))
         if protein.embedding is not None:

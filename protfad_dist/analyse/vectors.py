@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from protfad_dist.arrays import positions, sorted_positions
-from protfad_dist.bio.domains import accession, entry_number
+from protfad_dist.bio.terms import accession, entry_number
 from protfad_dist.errors import InputError
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.predict.transfer import domain_matrix, mean_rows

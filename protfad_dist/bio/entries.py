@@ -47,6 +47,8 @@ def read_interpro2go(path: Path) -> pa.Table:
                 cause = "is not an InterPro2GO row (InterPro:IPR000001 name > GO:name ; GO:0000001)"
                 raise files.bad_line(path, number, f"{files.quote(line)} {cause}")
             rows.append({"entry": int(found[1]), "term": found[2]})
+    if not rows:
+        raise InputError(f"{path}: the file maps no InterPro entry to a GO term")
     return distinct(pa.Table.from_pylist(rows, GO_SCHEMA)).replace_schema_metadata({"date": date})
 
 

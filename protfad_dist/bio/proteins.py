@@ -120,7 +120,7 @@ def _from_fasta(path: Path) -> Iterator[_Record]:
         elif header is None:
             if re.fullmatch(r"[A-Za-z*]{30,}", line):
                 raise files.bad_line(path, number, "residues come before the first > header")
-        elif not line.startswith((";", "#")) and size <= files.MAX_RECORD_BYTES:
+        elif not line.startswith((";", "#", "```")) and size <= files.MAX_RECORD_BYTES:
             parts.append(line)
             size += len(line) + 1
     if header:

@@ -17,6 +17,7 @@ from protfad_dist.bio import bytescan
 from protfad_dist.bio.files import MAX_RECORD_BYTES, Block, bad_line, quote
 
 PADDING = ' \t"\xa0\ufeff'
+REMARKS = "#!`"  # how a comment starts, or the fence around a table that was pasted from Markdown
 MISSING = ("", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "NULL", "null")
 
 
@@ -55,7 +56,7 @@ def _as_tabs(block: Block, delimiter: str, quoted: bool) -> bytes:
 
 
 class Rows:
-    """The rows of a block, without blank rows and those that start with `#` or `!`."""
+    """The rows of a block, without blank rows and remarks."""
 
     def __init__(self, block: Block, delimiter: str = "\t", quoted: bool = False) -> None:
         self.path = block.path
@@ -66,9 +67,10 @@ class Rows:
         self.lines = block.line + np.arange(len(self._first))
         self._columns: dict[int, pa.Array] = {}
         begins = self._edges[self._first] + 1
-        keep = np.frombuffer(self.data, np.uint8)[begins] > ord("#")
+        firsts = np.frombuffer(self.data, np.uint8)[begins]
+        keep = (firsts > ord("#")) & (firsts != ord("`"))
         for row in np.flatnonzero(~keep):
-            keep[row] = self.data[begins[row] : self._edges[self._stop[row]]].strip()[:1] not in b"#!"
+            keep[row] = self.data[begins[row] : self._edges[self._stop[row]]].strip()[:1] not in REMARKS.encode()
         self.keep(keep)
 
     def __len__(self) -> int:

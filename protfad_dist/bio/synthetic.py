@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from Bio.SeqUtils import seq3
 
-from protfad_dist.bio.domains import accession
+from protfad_dist.bio.terms import accession
 from protfad_dist.files import write_text
 
 LETTERS = np.array(list("ACDEFGHIKLMNPQRSTVWY"))

@@ -1,8 +1,6 @@
 """The one table reader: finds the separator and the header of a text file or a workbook, and streams its rows."""
 
-import io
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -13,15 +11,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.bio import files
+from protfad_dist.bio import files, workbook
 from protfad_dist.bio.files import Block
-from protfad_dist.bio.rows import PADDING, Rows, tab_line
+from protfad_dist.bio.rows import PADDING, REMARKS, Rows
 from protfad_dist.errors import InputError
 
 Names = Mapping[str, Sequence[str]]  # role -> header spellings, best first; the first role is the row's key
 
 SAMPLE_ROWS = 200
-MAX_WORKBOOK_BYTES = 2 << 30
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _ACCESSION = re.compile(r"GO:\d{7}|IPR\d{6}")
 _FIRST_SEPARATOR = re.compile(r'(?:"[^"]*"|[^\s,;]*)(?: *([,;])| +\S)')
@@ -61,7 +58,7 @@ class Table:
         return [
             (number, _cells(line, self.delimiter))
             for number, line in _first_lines(self.path)
-            if number >= self.first_line and line[0] not in "#!"
+            if number >= self.first_line and line[0] not in REMARKS
         ]
 
     def positional(self, first_line: int | None = None, **columns: int) -> "Table":
@@ -88,7 +85,7 @@ def open_table(path: Path, names: Names) -> Table:
     top = _first_lines(path)
     if not top:
         raise InputError(f"{path}: the file is empty")
-    content = [(number, line) for number, line in top if line[0] not in "#!"] or top
+    content = [(number, line) for number, line in top if line[0] not in REMARKS] or top
     usual = _usual_delimiter([line for _, line in content])
     spellings = {role: [_plain(name) for name in options] for role, options in names.items()}
     key, best = next(iter(names)), Table(path, usual, first_line=_below_title(content, usual))
@@ -159,34 +156,4 @@ def _first_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def _blocks(path: Path, size: int) -> Generator[Block, None, None]:
-    if not files.head(path, 8).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        yield from files.blocks(path, size)
-        return
-    rows, line = _sheet(path), 1
-    while lines := [tab_line([_cell_text(cell) for cell in row]) for row in islice(rows, size >> 10)]:
-        yield Block(path, line, "".join(lines).encode())
-        line += len(lines)
-
-
-def _cell_text(cell: object) -> str:
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).replace("\r", " ")
-    return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
-
-
-def _sheet(path: Path) -> Iterator[list]:
-    """The rows of a workbook's first sheet that has any."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    with files.open_bytes(path) as stream:
-        content = io.BytesIO(stream.read(MAX_WORKBOOK_BYTES))
-    try:
-        if zipfile.is_zipfile(content):
-            size = sum(part.file_size for part in zipfile.ZipFile(content).infolist())
-            if size > min(MAX_WORKBOOK_BYTES, files.GZIP_ALLOWANCE + 100 * len(content.getbuffer())):
-                raise InputError(f"{path}: the workbook expands to {size >> 20} MB; save it as TSV")
-        content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-        return next((sheet.iter_rows() for sheet in sheets if sheet.height), iter(()))
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: a zip file, but not a readable workbook ({error})") from error
+    yield from (workbook.blocks if workbook.is_workbook(path) else files.blocks)(path, size)

@@ -129,8 +129,6 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
 
 
 def _interpro2go(path: Path, inputs: Inputs) -> pa.Table:
-    if not inputs.ontology:
-        raise InputError(f"{path}: its GO terms need --ontology go-basic.obo")
     table = read_interpro2go(path)
     date = table.schema.metadata[b"date"].decode()
     if inputs.until and not (date and date <= inputs.until.isoformat()):

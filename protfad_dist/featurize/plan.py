@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protfad_dist.arrays import positions
-from protfad_dist.bio.domains import accession, merge_matches, split_domains
+from protfad_dist.bio.domains import merge_matches, split_domains
 from protfad_dist.bio.embeddings import read_embeddings
 from protfad_dist.bio.structures import StructureFile
+from protfad_dist.bio.terms import accession
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.pool import Pool

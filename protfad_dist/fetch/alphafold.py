@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import httpx
+import pyarrow as pa
 
 from protfad_dist.bio.ids import ACCESSION
 from protfad_dist.bio.proteins import usable_records
@@ -15,7 +16,8 @@ from protfad_dist.bio.structures.chains import parse_chains
 from protfad_dist.console import progress, say
 from protfad_dist.errors import InputError
 from protfad_dist.fetch.client import Incomplete, Refused, ask, in_parallel
-from protfad_dist.files import atomic, write_text
+from protfad_dist.files import atomic
+from protfad_dist.tsv import save_tsv
 
 NO_ACCESSION = "not a UniProt accession"
 NO_MODEL = "not in AlphaFold DB"
@@ -50,8 +52,7 @@ def fetch_structures(client: httpx.Client, base: str, proteins: Sequence[Path], 
             if cause:
                 absent[protein] = cause
             advance(1)
-    report = folder.with_name("no_structure.tsv")
-    write_text(report, "protein\tcause\n" + "".join(f"{protein}\t{cause}\n" for protein, cause in absent.items()))
+    save_tsv(folder.with_name("no_structure.tsv"), pa.table({"protein": [*absent], "cause": [*absent.values()]}))
     causes = "".join(f"; {count:,} {cause}" for cause, count in Counter(absent.values()).items())
     say(f"{len(wanted) - len(absent):,} of {len(wanted):,} proteins have a model{causes}")
     return folder if len(absent) < len(wanted) else None

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from protfad_dist.arrays import offsets, positions, ragged
-from protfad_dist.bio.domains import accession
+from protfad_dist.bio.terms import accession
 from protfad_dist.predict.explain import contributions
 from protfad_dist.predict.scorer import FLOOR, Scored, Scorer, ranked_pairs
 from protfad_dist.predict.sources import Relations

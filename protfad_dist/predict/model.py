@@ -17,6 +17,7 @@ from protfad_dist.models.protfad import ProtFAD, Shape
 from protfad_dist.ops.device import default_device
 from protfad_dist.shards.batches import Layout
 from protfad_dist.shards.manifest import Embedder
+from protfad_dist.tasks import headline_metric
 
 FORMAT = 1
 NAME = "model.json"
@@ -54,6 +55,10 @@ class Card(BaseModel):
     pretraining_history: list[dict[str, float]] = []
     notes: list[str] = []
     run_id: str | None = None
+
+    @property
+    def metric(self) -> str:
+        return headline_metric(self.single_label)
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def unavailable_sources(settings: Settings) -> dict[str, str]:
 
 def missing_sources(model: Model, settings: Settings) -> list[str]:
     """A sentence for each source that the model has and this run lacks, with what that cost on validation."""
-    figures, metric = model.card.validation, "accuracy" if model.card.single_label else "fmax"
+    figures, metric = model.card.validation, model.card.metric
     return [
         f"{model.card.task}: {cause}, so the {name} source is off. On validation that changes {metric} from "
         f"{figures[f'{metric} as given']:.3f} to {figures[f'{metric} without {name}']:.3f}."

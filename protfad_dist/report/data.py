@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protfad_dist.arrays import list_column, ragged
-from protfad_dist.bio.domains import accession
+from protfad_dist.bio.terms import accession
 from protfad_dist.shards.reader import Data
 
 

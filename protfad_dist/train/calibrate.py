@@ -1,7 +1,9 @@
 """What is settled on validation, once the networks are trained: k, the blend and the thresholds."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,7 @@ from protfad_dist.metrics.curves import levels, thresholds
 from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.protfad import MODALITIES
 from protfad_dist.ops.device import one_thread
-from protfad_dist.predict.blend import Blender
+from protfad_dist.predict.blend import CHUNK, Blender
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.sources import Relations, Sources
 from protfad_dist.predict.transfer import Evidence
@@ -24,6 +26,27 @@ from protfad_dist.train.task import Task
 NEIGHBOUR_CHOICES = [1, 3, 10, 30, 100, 300, 1000]
 STEPS, PAIRS_PER_STEP = 1200, 2048
 ENZYME_RECALL = 0.95  # the gate lets this share of validation enzymes through
+
+
+class _Pairs(NamedTuple):
+    """The candidates of one case, which take far less memory than its evidence."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    features: Tensor
+    proteins: int
+
+    @classmethod
+    def of(cls, blender: Blender, evidence: dict[str, Evidence], proteins: int) -> "_Pairs":
+        rows, columns = blender.candidates(evidence, proteins)
+        features = blender.features({name: own.at(rows, columns) for name, own in evidence.items()}, columns)
+        return cls(rows, columns, features, proteins)
+
+    @torch.no_grad()
+    def scores(self, blender: Blender) -> np.ndarray:
+        scores = np.zeros((self.proteins, len(blender.frequency)), np.float32)
+        scores[self.rows, self.columns] = torch.cat([blender(own) for own in self.features.split(CHUNK)]).sigmoid()
+        return scores
 
 
 def calibrate(
@@ -42,24 +65,15 @@ def calibrate(
 
     sources = Sources(draft)
     evidence, enzyme = sources.gather(proteins, relations)
-    # The blend must also hold where a source or a modality is missing, so it is fitted on such cases too.
-    cases = {"as given": evidence}
-    cases |= {f"without {name}": _less(evidence, name) for name in ("homology", "interactions") if name in evidence}
-    has = np.asarray(sources.modalities(proteins).any(0))
-    for keep in product(*([True, False] if present else [False] for present in has)):
-        if any(keep) and keep != tuple(has):
-            dropped = [name for name, kept in zip(MODALITIES, keep, strict=True) if not kept]
-            name = " + ".join(name for name in MODALITIES if name not in dropped)
-            cases[f"with {name} only"] = evidence | sources.from_features(without(proteins, dropped))[0]
-    if draft.card.shape.taxa:
-        cases["without taxon"] = evidence | sources.from_features(without(proteins, ["taxon"]))[0]
-    blender = _fit(draft, task, list(cases.values()), seed)
+    torch.manual_seed(seed)
+    blender = Blender(draft.card.sources, draft.card.method, draft.tables["terms"]["frequency"].to_numpy())
+    cases = {name: _Pairs.of(blender, case, len(proteins)) for name, case in _cases(sources, proteins, evidence)}
+    _fit(blender, task, list(cases.values()), seed)
 
     model = replace(draft, tensors=draft.tensors | prefixed(blender.state_dict(), "blend."))
-    as_given = blender.scores(evidence, len(proteins))
+    as_given = cases["as given"].scores(blender)
     for name, case in cases.items():
-        scores = as_given if case is evidence else blender.scores(case, len(proteins))
-        figures[f"{task.metric} {name}"] = task.truth.headline(scores, task.single_label)
+        figures[f"{task.metric} {name}"] = task.truth.headline(case.scores(blender), task.single_label)
     for name, own in evidence.items():
         figures[f"{task.metric} of {name} alone"] = task.truth.headline(own.scores[0], task.single_label)
     scores, known = model.consistent(as_given), task.known(task.valid)
@@ -71,6 +85,23 @@ def calibrate(
         figures["non-enzymes refused"] = float((enzyme[~task.valid.has_any] < cut).mean())
         figures["enzymes refused"] = float((enzyme[task.valid.has_any] < cut).mean())
     return replace(model, card=model.card.model_copy(update=update))
+
+
+def _cases(
+    sources: Sources, proteins: pa.Table, evidence: dict[str, Evidence]
+) -> Iterator[tuple[str, dict[str, Evidence]]]:
+    """The blend must also hold where a source or a modality is missing, so it is fitted on such cases too."""
+    yield "as given", evidence
+    for name in filter(evidence.__contains__, ("homology", "interactions")):
+        yield f"without {name}", {other: own for other, own in evidence.items() if other != name}
+    has = np.asarray(sources.modalities(proteins).any(0))
+    for keep in product(*([True, False] if present else [False] for present in has)):
+        if any(keep) and keep != tuple(has):
+            dropped = [name for name, kept in zip(MODALITIES, keep, strict=True) if not kept]
+            name = " + ".join(name for name in MODALITIES if name not in dropped)
+            yield f"with {name} only", evidence | sources.from_features(without(proteins, dropped))[0]
+    if sources.model.card.shape.taxa:
+        yield "without taxon", evidence | sources.from_features(without(proteins, ["taxon"]))[0]
 
 
 def _choose_stand_ins(
@@ -100,26 +131,17 @@ def calibration_error(scores: np.ndarray, truth: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins[bins > 0], (scores - truth)[bins > 0])).sum() / max(1, (bins > 0).sum()))
 
 
-def _less(evidence: dict[str, Evidence], name: str) -> dict[str, Evidence]:
-    return {other: own for other, own in evidence.items() if other != name}
-
-
 @one_thread()
-def _fit(model: Model, task: Task, cases: list[dict[str, Evidence]], seed: int) -> Blender:
+def _fit(blender: Blender, task: Task, cases: list[_Pairs], seed: int) -> None:
     """The first case is the proteins as they are. All the others together get half its weight."""
-    torch.manual_seed(seed)
-    blender = Blender(model.card.sources, model.card.method, model.tables["terms"]["frequency"].to_numpy())
     rng, known, truth = np.random.default_rng(seed), task.known(task.valid), task.valid_targets.toarray()
     parts: list[tuple[Tensor, Tensor]] = []
-    for number, case in enumerate(cases if blender.correction else cases[:1]):
-        rows, columns = blender.candidates(case, len(known))
+    for number, (rows, columns, features, _) in enumerate(cases if blender.correction else cases[:1]):
         keep = known[rows] & (rng.random(len(rows)) < (0.5 / (len(cases) - 1) if number else 1))
-        rows, columns = rows[keep], columns[keep]
-        features = blender.features({name: own.at(rows, columns) for name, own in case.items()}, columns)
-        parts.append((features, torch.from_numpy(truth[rows, columns]).float()))
+        parts.append((features[keep], torch.from_numpy(truth[rows[keep], columns[keep]]).float()))
     features, targets = (torch.cat(column) for column in zip(*parts, strict=True))
     if not len(targets):
-        return blender
+        return
     optimizer = torch.optim.Adam(blender.parameters(), 0.02, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
     for _ in range(STEPS):
@@ -131,4 +153,3 @@ def _fit(model: Model, task: Task, cases: list[dict[str, Evidence]], seed: int) 
         (loss + penalty).backward()
         optimizer.step()
         schedule.step()
-    return blender

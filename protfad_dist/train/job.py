@@ -41,7 +41,7 @@ def train(
     data: Data, task: Task, pretrained: Pretrained | None, settings: Settings, identity: str, context: Context
 ) -> Model | None:
     """The model, on the first rank."""
-    notes = data.manifest.caveats
+    notes = data.manifest.caveats + task.notes
     leaked = check_leakage(pretrained, data, settings) if pretrained else False
     domains = domain_vocabulary(data, task, pretrained, settings)
     shape = _shape(data, task, domains, pretrained, settings, notes)
@@ -196,7 +196,8 @@ def _sources(
         "neighbours": not (pretrained and shape.domain_rows) and "there are no pretrained domain embeddings",
         "embeddings": not shape.sequence_width and "no sequence vectors are used",
         "priors": not shape.domain_rows and "no domains are used",
-        "interpro2go": "interpro2go" not in mappings and "it needs domains, and data featurized with --interpro2go",
+        "interpro2go": "interpro2go" not in mappings
+        and "it needs domains, and data featurized with --interpro2go and --ontology",
         "names": "names" not in mappings and "it needs domains, and data featurized with --entries and --ontology",
         **unavailable_sources(settings),
     }

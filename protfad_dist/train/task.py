@@ -12,7 +12,9 @@ from protfad_dist.errors import InputError
 from protfad_dist.metrics.truth import Truth
 from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import GO_NAMESPACES
+from protfad_dist.tasks import GO_NAMESPACES, headline_metric
+
+VALIDATION_PROTEINS = 10_000  # their scores are held for every term; more would only cost memory
 
 
 def training_size(data: Data, task: str) -> Size:
@@ -46,18 +48,19 @@ class Task:
                 )
 
         every = self.gated or (self.official and not self.single_label)
-        used, self.annotations = train.labelled | every, None
+        used, targets, self.annotations = train.labelled | every, self.matrix(train, data.ontology), None
         if annotations and name in GO_NAMESPACES and not self.official:
             wider = self.matrix(Labels(data, ANNOTATION, train.rows), data.ontology)
-            if wider.nnz > self.matrix(train, data.ontology).nnz:
+            if wider.nnz > targets.nnz:
                 used |= np.diff(wider.indptr) > 0
                 self.annotations = wider[used]
-        self.train, self.valid = (
-            Labels(data, name, train.rows[used]),
-            Labels(data, name, valid.rows[valid.labelled | every]),
-        )
+        validating, self.notes = valid.rows[valid.labelled | every], list[str]()
+        if len(validating) > VALIDATION_PROTEINS:
+            self.notes.append(f"Validation uses a random {VALIDATION_PROTEINS:,} of its {len(validating):,} proteins")
+            validating = np.sort(np.random.default_rng(0).choice(validating, VALIDATION_PROTEINS, replace=False))
+        self.train, self.valid = Labels(data, name, train.rows[used]), Labels(data, name, validating)
         self.truth = Truth(self.valid, self.terms, data.ontology)
-        self.targets = self.matrix(self.train, data.ontology)
+        self.targets = targets[used]
         self.others = self._others(data, other_terms, min_proteins) if name in GO_NAMESPACES and other_terms else None
 
     def widened(self, terms: Iterable[str], ontology: Ontology | None) -> "Task":
@@ -100,7 +103,7 @@ class Task:
 
     @property
     def metric(self) -> str:
-        return "accuracy" if self.single_label else "fmax"
+        return headline_metric(self.single_label)
 
 
 def _advice(data: Data, name: str) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from protfad_dist.analyse.vectors import protein_vectors, vector_table
 from protfad_dist.arrays import sorted_positions
-from protfad_dist.bio.domains import accession
+from protfad_dist.bio.terms import accession
 from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices, flatten
 from protfad_dist.console import say, show_table

@@ -25,6 +25,7 @@ from protfad_dist.report.evaluation import flat_metrics, headline, summary_table
 from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
+from protfad_dist.tasks import headline_metric
 from protfad_dist.tsv import save_tsv
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
 from protfad_dist.workflows.models import load_model
@@ -84,7 +85,7 @@ def evaluate(
     metrics = {
         "format": FORMAT,
         "task": task,
-        "metric": "accuracy" if single_label else "fmax",
+        "metric": headline_metric(single_label),
         "protocol": None if single_label else "cafa" if training.official is None else "benchmark",
         "subject": str(predictions or model_folder(settings)),
         "model_identity": model.card.identity if model else None,

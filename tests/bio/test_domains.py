@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from protfad_dist.bio import files
-from protfad_dist.bio.domains import SCHEMA, accession, entry_number, merge_matches, parse_domains, split_domains
+from protfad_dist.bio.domains import SCHEMA, merge_matches, parse_domains, split_domains
 from protfad_dist.bio.proteins import read_proteins
+from protfad_dist.bio.terms import accession, entry_number
 from protfad_dist.errors import InputError
 
 MD5 = "0123456789abcdef" * 2

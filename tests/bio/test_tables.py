@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import zipfile
+from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from protfad_dist.errors import InputError
 EXPECTED = [{"protein": "P1", "split": "train"}, {"protein": "Q2.1", "split": "valid"}]
 
 
-def workbook(rows):
+def workbook(rows, span="A1"):
     cells = ("".join(f'<c t="inlineStr"><is><t>{cell}</t></is></c>' for cell in row) for row in rows)
     space = "http://schemas.openxmlformats.org"
     link = f'<Relationships xmlns="{space}/package/2006/relationships"><Relationship Id="r" Target="{{}}" Type='
@@ -30,7 +31,10 @@ def workbook(rows):
             "xl/workbook.xml", f'<workbook xmlns:r="{space}/officeDocument/2006/relationships">{sheets}</workbook>'
         )
         body = "".join(f"<row>{row}</row>" for row in cells)
-        book.writestr("xl/worksheets/s.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>")
+        book.writestr(
+            "xl/worksheets/s.xml",
+            f"<worksheet><dimension ref={quoteattr(span)}/><sheetData>{body}</sheetData></worksheet>",
+        )
     return out.getvalue()
 
 
@@ -38,6 +42,7 @@ SAVED = {
     "plain": "protein\tsplit\nP1\ttrain\nQ2.1\tvalid\n",
     "no header": "P1\ttrain\nQ2.1\tvalid",
     "excel csv": "\ufeffProtein;Split\r\nP1;Training\r\n;\r\nQ2.1;VAL\r\n;\r\n",
+    "pasted from Markdown": "```tsv\nprotein\tsplit\nP1\ttrain\nQ2.1\tvalid\n```\n",
     "old mac": "protein,split\rP1,train\rQ2.1,valid\r",
     "R": '"","protein","split"\n"1","P1","train"\n"2","Q2.1","valid"\n',
     "title": 'Splits, final; really\n\nset,remark,Entry\ntrain,"a, b\nc",P1\nvalid,,Q2.1\n',
@@ -76,6 +81,7 @@ def test_a_table_reads_alike_however_it_was_saved(write, monkeypatch, content, b
         (b"P1\ttrain\nP\xe9\ttest\n", "line 2: .* is not UTF-8"),
         (gzip.compress(b"P1\ttrain\n" * 99)[:-12], "cannot be read"),
         (b"PK\x03\x04 broken", "not a readable workbook"),
+        (workbook([["P1", "train"]], "A1:XFD40000"), "reaches to cell XFD40000"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(write, content, message):

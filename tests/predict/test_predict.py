@@ -7,9 +7,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from protfad_dist.api import Annotator, Domain, InputError, Protein
-from protfad_dist.bio.domains import accession
 from protfad_dist.bio.labels import read_labels
 from protfad_dist.bio.predictions import read_predictions
+from protfad_dist.bio.terms import accession
 from protfad_dist.predict import relations
 from protfad_dist.predict.model import Model
 from protfad_dist.serve.app import create_app
@@ -192,6 +192,8 @@ def test_an_interrupted_prediction_resumes(annotated, proteome, models, monkeypa
 
 
 def test_vectors_of_another_model_are_refused(models):
+    with pytest.raises(InputError, match="a: 'PF00069' is not an InterPro accession"):
+        Annotator(models["go-mf"]).annotate([Protein("a", "MKVLW", [Domain("PF00069")])])
     with pytest.raises(InputError, match="width 3"):
         Annotator(models["go-mf"]).annotate([Protein("a", "MKVLW", embedding=[1, 2, 3])])
     with pytest.raises(InputError, match="cosine with its mean vector"):

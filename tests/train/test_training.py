@@ -104,6 +104,13 @@ def test_a_run_resumes_bit_exact_wherever_it_stops(data):
     assert same(weights("whole"), weights("resumed"))
 
 
+def test_a_large_validation_split_is_sampled_and_the_model_says_so(data, monkeypatch):
+    monkeypatch.setattr("protfad_dist.train.task.VALIDATION_PROTEINS", 25)
+    model = Model.load(trained(data, "model"))
+    assert model.tables["seen"]["role"].to_pylist().count("validation") == 25
+    assert any("a random 25 of its" in note for note in model.card.notes)
+
+
 def test_a_model_is_replaced_only_on_request(data):
     first = weights(trained(data, "model"))
     train(choices(data, Path("model")), stopping_after(0))  # the same run: nothing to do

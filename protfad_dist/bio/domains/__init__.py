@@ -6,6 +6,5 @@ reduces the rows of a protein to its domains.
 
 from protfad_dist.bio.domains.chunks import SCHEMA, Chunk, parse_domains, split_domains
 from protfad_dist.bio.domains.merge import merge_matches
-from protfad_dist.bio.terms import accession, entry_number
 
-__all__ = ["SCHEMA", "Chunk", "accession", "entry_number", "merge_matches", "parse_domains", "split_domains"]
+__all__ = ["SCHEMA", "Chunk", "merge_matches", "parse_domains", "split_domains"]
