@@ -101,12 +101,13 @@ class Worker:
 
     def esm(self, name: str) -> "Esm":
         from protfad_dist.models.esm import Esm
-        from protfad_dist.ops.device import compute_dtype, default_device
+        from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
 
         with self._loading:
             if name not in self._esm:
                 device = default_device()
                 self._esm[name] = Esm(read_esm(name), device, compute_dtype(device, self.precision))
+                keep_freed_memory()
         return self._esm[name]
 
     def _vectors(self, unit: Unit, store: Store | None) -> tuple[dict[str, np.ndarray], int]:

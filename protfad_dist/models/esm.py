@@ -1,31 +1,32 @@
 """ESM-2 for inference, on packed tokens."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from protfad_dist.arrays import offsets, ranks_within
 from protfad_dist.errors import RunError
 from protfad_dist.ops.attention import packed_attention
 from protfad_dist.ops.device import fetch, is_out_of_memory, move
-from protfad_dist.ops.rows import add_and_norm, linear_gelu, rotate
+from protfad_dist.ops.linear import frozen_linear
+from protfad_dist.ops.rows import add_and_norm
 from protfad_dist.shards.samples import BLOCK
 
 WINDOW = 1022  # the longest that ESM-2 was trained on
 TOKEN_DROPOUT_SCALE = 0.88  # 1 - 0.15 * 0.8, with nothing masked
-PASS_TOKENS = {"cpu": 1024, "cuda": 32768}  # on a CPU, a pass should stay in the cache
+PASS_TOKENS = {"cpu": 2048, "cuda": 32768}  # on a CPU, a pass should stay in the cache
 START, END = 0, 2
 TOKENS = np.full(256, 24)  # X
 TOKENS[list(b"LAGVSERTIDPKQNFYMHWCXBUZO")] = range(4, 29)
 
 Affine = tuple[Tensor, Tensor]  # weight, bias
+Linear = Callable[[Tensor], Tensor]
 
 
 @dataclass
@@ -38,11 +39,11 @@ class Checkpoint:
 
 class _Layer(NamedTuple):
     attention_norm: Affine
-    qkv: Affine
-    out: Affine
+    qkv: Linear
+    out: Linear
     feed_norm: Affine
-    expand: Affine
-    reduce: Affine
+    expand: Linear
+    reduce: Linear
 
 
 class Esm:
@@ -68,11 +69,11 @@ class Esm:
             self.layers.append(
                 _Layer(
                     affine(prefix + "self_attn_layer_norm", torch.float32),
-                    (weight, bias),
-                    affine(prefix + "self_attn.out_proj"),
+                    frozen_linear(weight, bias),
+                    frozen_linear(*affine(prefix + "self_attn.out_proj")),
                     affine(prefix + "final_layer_norm", torch.float32),
-                    affine(prefix + "fc1"),
-                    affine(prefix + "fc2"),
+                    frozen_linear(*affine(prefix + "fc1"), gelu=True),
+                    frozen_linear(*affine(prefix + "fc2")),
                 )
             )
         self.last_norm = affine("emb_layer_norm_after", torch.float32)
@@ -134,15 +135,13 @@ class Esm:
         return move(torch.from_numpy(np.concatenate(parts)), self.device)
 
     def _forward(self, tokens: Tensor, lengths: list[int]) -> Tensor:
-        attend = packed_attention(lengths, self.device)
-        turns = self.rotations[self._tensor([ranks_within(np.array(lengths))])]  # [tokens, head width / 2]
-        x = self.table[tokens]
+        turns = self.rotations[self._tensor([ranks_within(np.array(lengths))])]
+        attend, x = packed_attention(lengths, turns, self.dtype), self.table.clone()
         update = torch.zeros_like(x, dtype=self.dtype)
         for layer in self.layers:
-            normed = add_and_norm(x, update, *layer.attention_norm, self.dtype)
-            qkv = F.linear(normed, *layer.qkv).view(len(x), 3 * self.heads, -1)
-            rotate(qkv[:, : 2 * self.heads], turns)
-            update = F.linear(attend(qkv), *layer.out)
-            normed = add_and_norm(x, update, *layer.feed_norm, self.dtype)
-            update = F.linear(linear_gelu(normed, *layer.expand), *layer.reduce)
+            qkv = layer.qkv(add_and_norm(x, update, *layer.attention_norm, self.dtype))
+            if layer is self.layers[0]:  # up to here, a token is only its letter
+                x, qkv = x[tokens], qkv.index_select(0, tokens)
+            update = layer.out(attend(qkv.view(len(x), 3 * self.heads, -1)))
+            update = layer.reduce(layer.expand(add_and_norm(x, update, *layer.feed_norm, self.dtype)))
         return add_and_norm(x, update, *self.last_norm, torch.float32)

@@ -1,4 +1,4 @@
-"""Self-attention over sequences that lie end to end, without padding."""
+"""Rotary self-attention over sequences that lie end to end, without padding."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,22 +7,34 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from protfad_dist.ops import kernels
+from protfad_dist.ops import avx, kernels
 from protfad_dist.ops.device import move
+from protfad_dist.ops.rows import rotate
 
 
-def packed_attention(lengths: Sequence[int], device: torch.device) -> Callable[[Tensor], Tensor]:
-    """For all layers of a pass: from [tokens, query, key and value heads, head width] to [tokens, width]."""
-    if kernels.usable(device):
-        from protfad_dist.ops.kernels.attention import attend, query_tiles
+def packed_attention(lengths: Sequence[int], turns: Tensor, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    """For all layers of a pass: from [tokens, query, key and value heads, head width] to [tokens, width].
 
-        return partial(attend, tiles=move(query_tiles(lengths), device))
-    return partial(_one_by_one, lengths=list(lengths))
+    `turns` [tokens, head width / 2] rotate the queries and the keys, which may be overwritten.
+    """
+    if avx.usable(turns.device, dtype):
+        from protfad_dist.ops.avx import attention
+
+        return partial(attention.attend, lengths=lengths, turns=turns)
+    attend: Callable[[Tensor], Tensor] = partial(_one_by_one, lengths=list(lengths))
+    if kernels.usable(turns.device):
+        from protfad_dist.ops.kernels import attention as triton
+
+        attend = partial(triton.attend, tiles=move(triton.query_tiles(lengths), turns.device))
+
+    def rotated(qkv: Tensor) -> Tensor:
+        rotate(qkv[:, : qkv.shape[1] // 3 * 2], turns)
+        return attend(qkv)
+
+    return rotated
 
 
 def _one_by_one(qkv: Tensor, lengths: list[int]) -> Tensor:
-    # On heads this narrow, a CPU is a tenth faster in float32.
-    dtype = torch.float32 if qkv.is_cpu and qkv.shape[2] <= 16 else qkv.dtype
-    heads = qkv.transpose(0, 1)[None].to(dtype, memory_format=torch.contiguous_format)
+    heads = qkv.transpose(0, 1)[None].contiguous()
     mixed = [F.scaled_dot_product_attention(*own.chunk(3, dim=1))[0] for own in heads.split(lengths, dim=2)]
-    return torch.cat([own.transpose(0, 1) for own in mixed]).flatten(1).to(qkv.dtype)
+    return torch.cat([own.transpose(0, 1) for own in mixed]).flatten(1)

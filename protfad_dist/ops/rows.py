@@ -49,13 +49,6 @@ def rotate(x: Tensor, turns: Tensor) -> None:
         x.copy_(torch.view_as_real(pairs * turns[:, None]).flatten(2))
 
 
-def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if x.is_cuda and x.dtype == torch.bfloat16 and kernels.usable(x.device):
-        # cuBLAS applies it within the product, in the tanh form: at most 5e-4 off, which bfloat16 cannot show at 1/4.
-        return torch._addmm_activation(bias, x, weight.T, use_gelu=True)
-    return F.gelu(F.linear(x, weight, bias))
-
-
 def softmax_error(logits: Tensor, partners: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     """Each row's cross-entropy with its partner column, and the gradient. Rows outside `mask` give zeros."""
     if kernels.usable(logits.device):

@@ -115,4 +115,7 @@ def test_the_steps_that_work_in_place(agree, dtype, head):
 @pytest.mark.parametrize("head", [16, 24])
 @torch.no_grad()
 def test_attention(agree, dtype, head):
-    agree(lambda qkv: [packed_attention([150, 1, 64, 9], DEVICE)(qkv.to(dtype))], (224, 6, head), dtype=dtype)
+    def attend(qkv, angles):
+        return [packed_attention([150, 1, 64, 9], torch.polar(torch.ones_like(angles), angles), dtype)(qkv.to(dtype))]
+
+    agree(attend, (224, 6, head), (224, head // 2), dtype=dtype)

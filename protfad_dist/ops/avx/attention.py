@@ -1,0 +1,177 @@
+"""Attention on narrow heads, where matrix kernels spend most of their time outside the products.
+
+A vector holds 16 queries, so the softmax needs no sum across lanes, and each key and value is broadcast from memory.
+A word is two bfloat16 numbers, which one instruction multiplies and adds.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from llvmlite import ir
+from torch import Tensor
+
+from protfad_dist.arrays import offsets
+from protfad_dist.ops.avx.program import FLOAT, INDEX, POINTER, WORD, Program, Value
+
+LANES = 16
+KEYS_AT_ONCE = 8  # enough independent sums to hide the instruction's latency
+SUMS_AT_ONCE = 17  # more would not stay in registers
+LONGEST = 1024  # a sequence's keys, values and scores lie on the stack
+FLOATS, WORDS = ir.VectorType(FLOAT, LANES), ir.VectorType(WORD, LANES)
+HALF, ONE = ir.IntType(16), 0x3F80  # the bits of a bfloat16, and those of 1
+
+
+class _BFloat(ir.Type):
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+BFLOATS = ir.VectorType(_BFloat(), 2 * LANES)
+
+
+def attend(qkv: Tensor, lengths: Sequence[int], turns: Tensor) -> Tensor:
+    tokens, heads, width = len(qkv), qkv.shape[1] // 3, qkv.shape[2]
+    if turns.shape != (tokens, width / 2) or sum(lengths) != tokens or max(lengths) > LONGEST:
+        raise ValueError(f"the kernel needs a turn for each pair, and sequences of up to {LONGEST} tokens")
+    out, bounds = torch.empty(tokens, heads * width, dtype=torch.bfloat16), torch.from_numpy(offsets(lengths))
+    tensors = [own.contiguous() for own in (qkv.bfloat16(), turns.to(torch.complex64), out, bounds)]
+    _kernel(width)(*(own.data_ptr() for own in tensors), heads, len(lengths) * heads)
+    return out
+
+
+@cache
+def _kernel(width: int) -> Callable[..., None]:
+    p, words = Program(6), width // 2
+    qkv, turns, out, bounds = (p.inttoptr(address, POINTER) for address in p.arguments[:4])
+    heads, items = p.arguments[4:]
+    keys, values = p.variable(WORD, LONGEST * words), p.variable(WORD, LONGEST // 2 * (width + 1))
+    scores, tile = p.variable(FLOATS, LONGEST), p.variable(WORDS, words)
+
+    with p.shared_loop(items) as item:
+        sequence, head = p.udiv(item, heads), p.urem(item, heads)
+        start, stop = (p.get(p.at(bounds, (sequence, 2), 2 * end), INDEX) for end in range(2))
+        length = p.sub(stop, start)
+        padded = p.and_(p.linear(length, KEYS_AT_ONCE - 1), INDEX(-KEYS_AT_ONCE))
+
+        def token(place: Value) -> Value:
+            """The last stands in for those beyond it."""
+            return p.add(start, p.intrinsic("smin.i64", place, p.linear(length, -1)))
+
+        def row(tensor: Value, parts: int, part: int, place: Value) -> Value:
+            return p.at(tensor, (p.linear((p.linear((token(place), parts), part), heads), head), words))
+
+        def rotated(part: int, place: Value) -> Value:
+            return _rotated(p, row(qkv, 3, part, place), p.at(turns, (token(place), width)), words)
+
+        with p.loop(padded) as key:
+            p.put(p.at(keys, (key, words)), rotated(1, key))
+        with p.loop(p.lshr(padded, INDEX(1))) as pair:
+            places = [p.linear((pair, 2), own) for own in range(2)]
+            rows = [(row(qkv, 3, 2, place), p.icmp_signed("<", place, length)) for place in places]
+            _interleave(p, rows, p.at(values, (pair, width + 1)), width)
+
+        with p.loop(length, LANES) as first:
+            with p.loop(LANES) as lane:
+                query = rotated(0, p.add(first, lane))
+                for word in range(words):
+                    p.put(p.at(tile, LANES * word, lane), p.extract_element(query, WORD(word)))
+            queries = [p.get(p.at(tile, LANES * word), WORDS) for word in range(words)]
+            greatest = _score(p, queries, keys, scores, padded)
+            *sums, total = _mix(p, scores, greatest, values, padded, width)
+            share = p.fdiv(FLOATS(1.0), total)
+            for word in range(words):
+                halves = (p.fmul(own, share) for own in sums[2 * word : 2 * word + 2])
+                p.put(p.at(tile, LANES * word), _round(p, *halves))
+            with p.loop(LANES) as lane:
+                result = row(out, 1, 0, p.add(first, lane))
+                for word in range(words):
+                    p.put(p.at(result, word), p.get(p.at(tile, LANES * word, lane), WORD))
+    return p.compiled()
+
+
+def _rotated(p: Program, row: Value, turns: Value, words: int) -> Value:
+    """Each word is a complex number."""
+    kind, floats = ir.VectorType(WORD, words), ir.VectorType(FLOAT, words)
+    pairs, both = p.get(row, kind), p.get(turns, ir.VectorType(FLOAT, 2 * words))
+    x, y = (p.bitcast(own, floats) for own in (p.shl(pairs, kind(16)), p.and_(pairs, kind(-0x10000))))
+    cos, sin = (p.shuffle_vector(both, both, kind(list(range(own, 2 * words, 2)))) for own in range(2))
+    return _round(p, p.fsub(p.fmul(x, cos), p.fmul(y, sin)), p.fadd(p.fmul(x, sin), p.fmul(y, cos)))
+
+
+def _interleave(p: Program, rows: list[tuple[Value, Value]], target: Value, width: int) -> None:
+    """Two values, a word for each dimension, then a word of ones, which will sum the weights. Padding is zero."""
+    kind = ir.VectorType(HALF, width)
+    both = [p.select(real, p.get(row, kind), kind(0)) for row, real in rows]
+    order = ir.VectorType(WORD, 2 * width)([place + width * own for place in range(width) for own in range(2)])
+    p.put(target, p.shuffle_vector(*both, order))
+    ones = [p.select(real, WORD(ONE << 16 * own), WORD(0)) for own, (_, real) in enumerate(rows)]
+    p.put(p.at(target, width), p.or_(*ones))
+
+
+def _score(p: Program, queries: list[Value], keys: Value, scores: Value, count: Value) -> Value:
+    """Stores each key's scores, and returns each query's greatest."""
+    greatest = p.variable(FLOATS)
+    p.put(greatest, FLOATS(-math.inf))
+    with p.loop(count, KEYS_AT_ONCE) as first:
+        sums = [FLOATS(0.0)] * KEYS_AT_ONCE
+        for word, query in enumerate(queries):
+            for key in range(KEYS_AT_ONCE):
+                sums[key] = _dot(p, sums[key], query, p.at(keys, (p.linear(first, key), len(queries)), word))
+        for key, own in enumerate(sums):
+            p.put(p.at(scores, (p.linear(first, key), LANES)), own)
+            p.put(greatest, _greater(p, own, p.get(greatest, FLOATS)))
+    return p.get(greatest, FLOATS)
+
+
+def _mix(p: Program, scores: Value, greatest: Value, values: Value, count: Value, width: int) -> list[Value]:
+    """The weighted sum of the values in each dimension, then the sum of the weights."""
+    scale, sums = FLOATS(math.log2(math.e) / math.sqrt(width)), [p.variable(FLOATS) for _ in range(width + 1)]
+    offset = p.fneg(p.fmul(greatest, scale))
+    for number, dimensions in enumerate(np.array_split(range(width + 1), math.ceil((width + 1) / SUMS_AT_ONCE))):
+        for dimension in dimensions:
+            p.put(sums[dimension], FLOATS(0.0))
+        with p.loop(p.lshr(count, INDEX(1))) as pair:
+            if number == 0:  # the weights replace scores that have been read
+                both = (p.get(p.at(scores, (pair, 2 * LANES), LANES * own), FLOATS) for own in range(2))
+                powers = (_exp2(p, p.intrinsic("fma.v16f32", own, scale, offset)) for own in both)
+                p.put(p.at(scores, (pair, LANES)), _pack(p, *powers))
+            weights = p.get(p.at(scores, (pair, LANES)), WORDS)
+            for dimension in dimensions.tolist():
+                value = p.at(values, (pair, width + 1), dimension)
+                p.put(sums[dimension], _dot(p, p.get(sums[dimension], FLOATS), weights, value))
+    return [p.get(own, FLOATS) for own in sums]
+
+
+def _exp2(p: Program, x: Value) -> Value:
+    """The bits of 2^x, within 1e-4 of it: a cubic in x - floor(x), scaled by 2^floor(x)."""
+    every_lane, round_down = (FLOATS(0.0), HALF(-1), WORD(4)), WORD(9)
+    fraction = p.intrinsic("x86.avx512.mask.reduce.ps.512", x, round_down, *every_lane)
+    cubic = np.polynomial.Chebyshev.interpolate(np.exp2, 3, [0, 1]).convert(kind=np.polynomial.Polynomial)
+    *rest, power = map(FLOATS, cubic.coef.tolist())
+    for coefficient in reversed(rest):
+        power = p.intrinsic("fma.v16f32", power, fraction, coefficient)
+    return p.bitcast(p.intrinsic("x86.avx512.mask.scalef.ps.512", power, x, *every_lane), WORDS)
+
+
+def _dot(p: Program, total: Value, words: Value, address: Value) -> Value:
+    """`total`, plus the products of each lane's two numbers with the two at `address`."""
+    spread = p.shuffle_vector(p.insert_element(WORDS(0), p.get(address, WORD), WORD(0)), WORDS(0), WORDS(0))
+    factors = (p.bitcast(own, BFLOATS) for own in (words, spread))
+    return p.intrinsic("x86.avx512bf16.dpbf16ps.512", total, *factors)
+
+
+def _pack(p: Program, low: Value, high: Value) -> Value:
+    """Words from the bits of floats, which are cut short."""
+    return p.or_(p.lshr(low, low.type(16)), p.and_(high, low.type(-0x10000)))
+
+
+def _round(p: Program, low: Value, high: Value) -> Value:
+    kind = ir.VectorType(WORD, low.type.count)
+    return _pack(p, *(p.add(p.bitcast(own, kind), kind(0x8000)) for own in (low, high)))
+
+
+def _greater(p: Program, a: Value, b: Value) -> Value:
+    return p.select(p.fcmp_ordered(">", a, b), a, b)
