@@ -17,7 +17,7 @@ def fetch(
     matches: bool = False,
     structures: bool = False,
 ) -> None:
-    """Download inputs from UniProt, InterPro, GO and AlphaFold DB, and print the command that featurizes them.
+    """Download inputs from UniProt, InterPro, GO and AlphaFold DB, and print the command that takes them.
 
     A rerun goes on where the last one stopped. Sequences never leave this machine.
 
@@ -50,4 +50,7 @@ def fetch(
     request = job.Request(query, proteome, swissprot, proteins or (), go, gaf, entries, matches, structures)
     found = job.fetch(request, out, Services.from_environment())
     flags = [word for flag, path in found for word in (f"--{flag}", str(path))]
-    print(shlex.join(["protfad", "featurize", "--data", str(out / "data"), *flags]))
+    if request.uniprot_query or gaf or go or entries:
+        print(shlex.join(["protfad", "featurize", "--data", str(out / "data"), *flags]))
+    else:  # nothing to train on
+        print(shlex.join(["protfad", "predict", "--model", "MODEL", "--out", str(out / "annotated"), *flags]))

@@ -168,6 +168,13 @@ def test_only_hashes_and_accessions_leave_and_only_when_asked(server, fetch, tmp
     assert not any(word in str(server.requests) for word in ("secret", "copy", "MKW"))
 
 
+def test_own_proteins_get_the_command_that_annotates_them(fetch, out, tmp_path, capsys):
+    (own := tmp_path / "own.faa").write_text(">mine\nMKW\n")
+    assert fetch("--proteins", own, "--matches") == 0
+    words = shlex.split(capsys.readouterr().out)
+    assert (words[1], words[-4:]) == ("predict", ["--proteins", str(own), "--domains", str(out / "matches.jsonl")])
+
+
 def test_matches_go_in_hundreds_and_resume(server, fetch, out, tmp_path, monkeypatch):
     monkeypatch.setattr(client, "CONNECTIONS", 1)
     server.proteins = {f"Q{number:05}": "MK" + "W" * number for number in range(1, 151)}
