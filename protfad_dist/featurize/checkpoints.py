@@ -78,6 +78,10 @@ def weights_digest(name: str) -> str:
     )
 
 
+def weights_bytes(name: str) -> int:
+    return sum(file.stat().st_size for file in _weight_files(locate(name)))
+
+
 @cache
 def _checksum(file: Path, changed: int) -> str:
     """A server asks with every request."""

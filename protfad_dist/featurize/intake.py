@@ -12,7 +12,7 @@ from protfad_dist.bio.structures import StructureFile, list_structures
 from protfad_dist.config.schema import Inputs
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
-from protfad_dist.featurize.checkpoints import weights_digest
+from protfad_dist.featurize.checkpoints import weights_bytes, weights_digest
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.units import SequenceModel
@@ -48,8 +48,9 @@ def sequence_model(plan: Plan, name: str | None, blocks: bool = False) -> Sequen
     """The model is looked for only if some protein needs it."""
     if name is None:
         return None
-    needed = (plan.catalog.usable & ~plan.has_ready).any()
-    return SequenceModel(name, weights_digest(name) if needed else None, blocks)
+    if (plan.catalog.usable & ~plan.has_ready).any():
+        return SequenceModel(name, weights_digest(name), blocks, weights_bytes(name))
+    return SequenceModel(name, None, blocks, 0)
 
 
 def _chains_as_proteins(files: list[StructureFile], pool: Pool) -> Iterator[pa.RecordBatch]:

@@ -17,6 +17,7 @@ class SequenceModel:
     name: str
     weights: str | None  # None if every protein has a ready vector, so that the model is never opened
     blocks: bool
+    bytes: int  # of its weights
 
 
 @dataclass(frozen=True)

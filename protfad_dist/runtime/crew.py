@@ -49,6 +49,12 @@ class Crew:
             if attempt:
                 yield result
 
+    def dismiss(self) -> None:
+        import ray
+
+        for actor in self._members:
+            ray.kill(actor)
+
     def _grow(self) -> None:
         for _ in range(min(self._most() - len(self._members), max(2, 3 * len(self._members)))):
             self._members.add(actor := self._make())

@@ -1,12 +1,13 @@
 """Workers as Ray actors: on the cluster that the job runs in, or on a private one on loopback."""
 
 import logging
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from protfad_dist.config.schema import Machine
@@ -17,6 +18,9 @@ from protfad_dist.runtime.crew import Crew
 from protfad_dist.runtime.environment import local_ray_variables, silence_telemetry, variables
 
 OBJECT_STORE_BYTES = 512 << 20  # it holds only the jobs and results in flight
+ACTOR_BYTES = 0.7e9  # torch, and a unit of work
+SLOW_ON_CPUS_BYTES = 1e9
+WEIGHT_COPIES = 1.5  # while ESM-2 loads: the stored weights, and the same in half precision
 
 
 def in_cluster() -> bool:
@@ -30,19 +34,27 @@ class RayPool(ExitStack):
     def __init__(self, machine: Machine) -> None:
         super().__init__()
         self.machine = machine
-        self._crews: tuple[Crew, Crew | None] | None = None
+        self._cpus: tuple[Crew, int] | None = None  # and the cores of each actor
+        self._gpus: Crew | None = None
 
     def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
         jobs = iter(jobs)
-        if (first := next(jobs, None)) is None:
+        if not (ahead := list(islice(jobs, 1))):
             return
-        cpus, gpus = self._crews = self._crews or self._start()
-        jobs = chain([first], jobs)
-        if gpus and method == "shard":
-            jobs = gpus.map("embed", jobs)
-        yield from (gpus if gpus and method == "describe" else cpus).map(method, jobs)
+        if self._cpus is None:
+            self._start()
+        actors, weight_bytes = _most("CPU", self.machine.workers), 0
+        if method == "shard" and not self._gpus and (model := ahead[0][1].model) and model.weights:
+            ahead += islice(jobs, actors - 1)
+            actors, weight_bytes = len(ahead), model.bytes
+            if weight_bytes > SLOW_ON_CPUS_BYTES:
+                say(f"Without a GPU, {model.name} takes a core hours for a proteome. A smaller --esm takes minutes.")
+        cpus, jobs = self._cpu_crew(1 if self._gpus else _cores_each(actors, weight_bytes)), chain(ahead, jobs)
+        if self._gpus and method == "shard":
+            jobs = self._gpus.map("embed", jobs)
+        yield from (self._gpus if self._gpus and method == "describe" else cpus).map(method, jobs)
 
-    def _start(self) -> tuple[Crew, Crew | None]:
+    def _start(self) -> None:
         silence_telemetry()
         private = {"address": "local", "include_dashboard": False, "object_store_memory": OBJECT_STORE_BYTES}
         with variables({} if in_cluster() else local_ray_variables()):
@@ -50,26 +62,44 @@ class RayPool(ExitStack):
 
             ray.init(logging_level=logging.ERROR, **({} if in_cluster() else private))
         self.callback(ray.shutdown)
-
-        def most(resource: str, limit: int | None = None) -> int:
-            """Asked again while the job runs, so that nodes which join later are used too."""
-            return max(1, min(int(ray.cluster_resources().get(resource, 0)), limit or sys.maxsize))
-
-        cpus, count = most("CPU"), most("CPU", self.machine.workers)
-        gpus = int(ray.cluster_resources().get("GPU", 0))
-        # Ray sets each actor's OMP_NUM_THREADS from its CPUs, which must fit on one node.
-        smallest = min(
-            (int(n["Resources"]["CPU"]) for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU")), default=1
-        )
-
-        def actor(**resources: Any) -> Callable[[], Any]:
-            return partial(ray.remote(**resources)(Worker).remote, self.machine.precision)
-
+        count, gpus = _most("CPU", self.machine.workers), int(ray.cluster_resources().get("GPU", 0))
         where = "the cluster" if in_cluster() else "this machine"
         say(f"Ray: up to {count} actors on CPUs{f' and {gpus} on GPUs' * bool(gpus)}, on {where}")
-        on_cpus = Crew(
-            actor(num_cpus=1 if gpus else max(1, min(smallest, cpus // count))),
-            partial(most, "CPU", self.machine.workers),
-        )
-        on_gpus = Crew(actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU), partial(most, "GPU"), JOBS_PER_GPU)
-        return on_cpus, on_gpus if gpus else None
+        if gpus:
+            actor = self._actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU)
+            self._gpus = Crew(actor, partial(_most, "GPU"), JOBS_PER_GPU)
+
+    def _cpu_crew(self, cores: int) -> Crew:
+        if self._cpus is None or self._cpus[1] != cores:
+            if self._cpus:
+                self._cpus[0].dismiss()
+            self._cpus = Crew(self._actor(num_cpus=cores), partial(_most, "CPU", self.machine.workers, cores)), cores
+        return self._cpus[0]
+
+    def _actor(self, **resources: Any) -> Callable[[], Any]:
+        import ray
+
+        return partial(ray.remote(**resources)(Worker).remote, self.machine.precision)
+
+
+def _most(resource: str, limit: int | None = None, each: int = 1) -> int:
+    """Actors. Asked again while the job runs, so that nodes which join later are used too."""
+    import ray
+
+    return max(1, min(int(ray.cluster_resources().get(resource, 0)) // each, limit or sys.maxsize))
+
+
+def _cores_each(actors: int, weight_bytes: int) -> int:
+    import ray
+
+    return share_cores([node["Resources"] for node in ray.nodes() if node["Alive"]], actors, weight_bytes)
+
+
+def share_cores(nodes: list[dict[str, float]], actors: int, weight_bytes: int) -> int:
+    """The cores, and so the threads, of each actor: enough to use them all, and to leave memory for every model."""
+    nodes = [node for node in nodes if node.get("CPU")]
+    cores = int(sum(node["CPU"] for node in nodes)) // actors
+    for node in nodes if weight_bytes else []:
+        fitting = max(1, node.get("memory", 0) // (ACTOR_BYTES + WEIGHT_COPIES * weight_bytes))
+        cores = max(cores, math.ceil(node["CPU"] / fitting))
+    return max(1, min(cores, *(int(node["CPU"]) for node in nodes))) if nodes else 1

@@ -3,6 +3,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from protfad_dist.runtime.ray import share_cores
 from protfad_dist.shards.reader import Data
 from tests.helpers import all_end, featurized, inputs_of, started, wait_until
 
@@ -37,3 +40,18 @@ def test_a_killed_actor_a_killed_driver_and_a_broken_structure_cost_only_their_o
     data = Data(Path("data"))
     assert data.manifest.digest == featurized("clean", inputs).manifest.digest
     assert sum(broken.name in note for note in data.index["notes"].to_pylist()) == 1
+
+
+@pytest.mark.parametrize(
+    ("nodes", "jobs", "weight_bytes", "cores"),
+    [
+        ([(16, 100e9)], 16, 3e7, 1),
+        ([(16, 100e9)], 4, 3e7, 4),  # few shards still use every core
+        ([(16, 11e9)], 16, 2.6e9, 8),  # a laptop holds two copies of ESM-2 650M
+        ([(4, 3e9)], 4, 2.6e9, 4),
+        ([(64, 500e9), (8, 60e9), (0, 4e9)], 1, 3e7, 8),  # an actor must fit on any node that has cores
+        ([(0, 4e9)], 1, 0, 1),
+    ],
+)
+def test_actors_share_the_cores_without_exhausting_memory(nodes, jobs, weight_bytes, cores):
+    assert share_cores([{"CPU": cpus, "memory": memory} for cpus, memory in nodes], jobs, weight_bytes) == cores
