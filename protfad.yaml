@@ -9,5 +9,6 @@ inputs:
   splits: work/demo/inputs/splits.tsv
   ontology: work/demo/inputs/go.obo
   entries: work/demo/inputs/entry.list
+  interpro2go: work/demo/inputs/interpro2go
   esm: facebook/esm2_t6_8M_UR50D
   text_model: sentence-transformers/all-MiniLM-L6-v2

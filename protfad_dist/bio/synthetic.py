@@ -27,7 +27,7 @@ class Family:
 
 
 def write_proteome(folder: Path, proteins: int = 400, seed: int = 0) -> None:
-    """proteins.faa, interproscan.tsv, structures/, labels.tsv, splits.tsv, go.obo and entry.list."""
+    """proteins.faa, interproscan.tsv, structures/, labels.tsv, splits.tsv, go.obo, entry.list and interpro2go."""
     rng = np.random.default_rng(seed)
     families = []
     for number in range(FAMILIES):
@@ -45,6 +45,11 @@ def write_proteome(folder: Path, proteins: int = 400, seed: int = 0) -> None:
         "entry.list": [
             "ENTRY_AC\tENTRY_TYPE\tENTRY_NAME",
             *(f"{accession(f.entry)}\tDomain\t{_name(f)}" for f in families),
+        ],
+        "interpro2go": [
+            f"InterPro:{accession(f.entry)} {_name(f)} > GO:synthetic ; {_term(aspect, 1 + GROUPS + leaf)}"
+            for f in families[::4]
+            for aspect, leaf in enumerate(f.leaves)
         ],
     }
     for number in range(proteins):

@@ -1,10 +1,12 @@
 """What MLflow has yet to get of a run, how it is sent, and where it waits."""
 
+import json
 import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -14,7 +16,6 @@ from protfad_dist.files import LOCK, read_record, write_text
 FORMAT = 1
 NAME = "run.json"
 KEY_TAG = "protfad.key"
-TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens its pages for chat models
 BATCH = 1000  # the most metrics that MLflow takes in one call
 NOT_OF_A_MODEL = shutil.ignore_patterns("checkpoints", ".*")
 
@@ -37,11 +38,18 @@ class Record(BaseModel):
 
     def deliver(self, client: Any) -> None:
         """Each part is struck off once it has arrived."""
-        from mlflow.entities import Metric, Param
+        from mlflow.entities import Dataset, DatasetInput, Metric, Param
 
         self.run_id = self.run_id or self._open(client)
         if self.params:
             client.log_batch(self.run_id, params=[Param(*pair) for pair in self.params.items()])
+            if {"data", "data_digest"} <= self.params.keys():  # for the UI's own column and filter
+                location = self.params["data"]
+                source = urlsplit(location).scheme or "local", json.dumps({"uri": location})
+                client.log_inputs(
+                    self.run_id,
+                    [DatasetInput(Dataset(Path(location).name or location, self.params["data_digest"], *source))],
+                )
             self.params = {}
         while self.metrics:
             client.log_batch(self.run_id, metrics=[Metric(*own) for own in self.metrics[:BATCH]])
@@ -63,7 +71,7 @@ class Record(BaseModel):
 
         if client.get_experiment_by_name(self.experiment) is None:
             with suppress(MlflowException):  # another job may have been quicker
-                client.create_experiment(self.experiment, tags=TRAINING_VIEW)
+                client.create_experiment(self.experiment)
         experiment = client.get_experiment_by_name(self.experiment).experiment_id
         if earlier := client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{self.key}'"):
             # MLflow refuses another value for a parameter, as the data's path would be after a move.

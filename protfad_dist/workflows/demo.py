@@ -24,6 +24,7 @@ def demo(folder: Path) -> None:
         "structures": inputs / "structures",
     }
     tables = {"labels": "labels.tsv", "splits": "splits.tsv", "ontology": "go.obo", "entries": "entry.list"}
+    tables |= {"interpro2go": "interpro2go"}
     _run(
         "featurize",
         {

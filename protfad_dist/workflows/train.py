@@ -47,6 +47,7 @@ def ensure_pretrained(
         params = {
             "pretrain": settings.pretrain.model_dump(),
             "seed": settings.seed,
+            "data": data.folder,
             "data_digest": data.manifest.digest,
         }
         name = f"pretrain {data.store.name} {_variant(settings)}"
@@ -68,7 +69,7 @@ def require_pretrained(
 
 
 def _variant(settings: Settings) -> str:
-    return settings.preset + f" seed {settings.seed}" * bool(settings.seed)
+    return f"({settings.preset}, seed {settings.seed})"
 
 
 def _load(folder: Path) -> Pretrained:
@@ -87,8 +88,8 @@ def train(
     data, name, folder = Data(data_folder(settings)), task_name(settings), model_folder(settings)
     settings = choices.settings(training_size(data, name))
     task = Task(data, name, settings.train.min_proteins, settings.train.annotations, settings.train.other_terms)
-    outside = relation_checksums(settings)
-    outside += [_load(settings.fad).record.identity] if settings.fad else []
+    given = _load(settings.fad) if settings.fad else None
+    outside = relation_checksums(settings) + ([given.record.identity] if given else [])
     home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
     with home.claim(overwrite) as finished:
         if finished:
@@ -104,7 +105,7 @@ def train(
         params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
         title = f"train {name} {label}" if label else f"train {folder.resolve().name} {_variant(settings)}"
         with home.running(settings, title, params, engine, parent) as (context, run):
-            model = job.train(data, task, _load(fad) if fad else None, settings, home.identity, context)
+            model = job.train(data, task, (given or _load(fad)) if fad else None, settings, home.identity, context)
             if model:
                 model = replace(model, card=model.card.model_copy(update={"run_id": run.id}))
                 write_text(folder / "README.md", model_card(model))

@@ -26,7 +26,7 @@ from tests.helpers import choices, featurized, inputs_of
 
 SMALL = {"preset": "best", "network.width": 8, "network.hidden": 8, "network.heads": 2, "pretrain.width": 8}
 SMALL |= {"network.position_bins": 4, "structure.radii": [8, 12], "structure.channels": [4, 8], "train.epochs": 10}
-SMALL |= {"blend.sources": ["network", "priors", "neighbours", "embeddings"]}
+SMALL |= {"blend.sources": ["network", "priors", "neighbours", "embeddings", "interpro2go"]}
 
 
 class Interrupted(TorchEngine):
@@ -51,7 +51,9 @@ def write(target):
     config = EsmConfig(vocab_size=33, pad_token_id=1, mask_token_id=32, position_embedding_type="rotary", **sizes)
     EsmForMaskedLM(config).save_pretrained("esm")
     inputs = inputs_of(Path("inputs"), "esm", structures=sorted(Path("inputs/structures").iterdir())[::3])
-    manifest = featurized("data", inputs.model_copy(update={"shard_size": 32})).manifest
+    manifest = featurized(
+        "data", inputs.model_copy(update={"shard_size": 32, "interpro2go": Path("inputs/interpro2go")})
+    ).manifest
     manifest.embedder.model = "random-weights"  # in place of a temporary folder's path
     Path("data/manifest.json").write_bytes(manifest.encode())
 

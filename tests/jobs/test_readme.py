@@ -75,4 +75,5 @@ def test_deepspeed_and_the_mlflow_ui(clone):
     assert {"key": "data_digest", "value": card["data_digest"]} in record["data"]["params"]
     assert "proteins_per_second" in [metric["key"] for metric in record["data"]["metrics"]]
     assert len(curve.json()["metrics"]) == len(card["history"])
+    assert record["inputs"]["dataset_inputs"][0]["dataset"]["name"] == "synthetic"
     assert record["outputs"]["model_outputs"]

@@ -95,7 +95,8 @@
    "network",
    "priors",
    "neighbours",
-   "embeddings"
+   "embeddings",
+   "interpro2go"
   ],
   "method": "stack",
   "stand_ins": true,
