@@ -133,7 +133,8 @@ def variant_loss(data, tmp_path_factory):
     def loss(name):
         if name not in losses:
             short = {"train.max_steps": 3, "pretrain.epochs": 2, "work": work}
-            losses[name] = Model.load(trained(data, work / name, **short | VARIANTS[name])).card.history[0]["loss"]
+            card = Model.load(trained(data, work / name, **short | VARIANTS[name])).card
+            losses[name] = [epoch["loss"] for epoch in card.pretraining_history + card.history]
         return losses[name]
 
     return loss
