@@ -1,10 +1,11 @@
 """How a side of a benchmark is run and timed."""
 
 import multiprocessing
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -52,9 +53,12 @@ def isolated(side, *arguments):
 def _with_peak(side, *arguments):
     timing = side(*arguments)
     on_gpu = torch.cuda.max_memory_reserved() if GPU else 0
-    return replace(
-        timing, peak_bytes=timing.peak_bytes or on_gpu or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    )
+    return replace(timing, peak_bytes=timing.peak_bytes or on_gpu or peak_bytes())
+
+
+def peak_bytes():
+    """Of this process alone: `getrusage` would start from its parent's peak."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 
 def product_rate():
