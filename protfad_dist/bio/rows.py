@@ -42,17 +42,23 @@ def _unquote(block: Block, delimiter: str) -> bytes:
     return "".join(out).encode(errors="surrogateescape")
 
 
+def _single_spaces(data: bytes) -> bytes:
+    """One space for each run of spaces and tabs, and none at the start of a line."""
+    data = data.translate(bytes.maketrans(b"\t", b" ")).lstrip(b" ")
+    letters = np.frombuffer(data, np.uint8)
+    space = letters == ord(" ")
+    surplus = np.flatnonzero(space[1:] & (space | (letters == ord("\n")))[:-1]) + 1
+    return np.delete(letters, surplus).tobytes() if len(surplus) else data
+
+
 def _as_tabs(block: Block, delimiter: str, quoted: bool) -> bytes:
     data = block.data
     if delimiter == " ":
-        data = data.replace(b"\t", b" ")
-        while b"  " in data:
-            data = data.replace(b"  ", b" ")
-        data = data.replace(b"\n ", b"\n").lstrip(b" ")
+        data = _single_spaces(data)
         block = Block(block.path, block.line, data)
     if quoted and b'"' in data:
         return _unquote(block, delimiter)
-    return data if delimiter == "\t" else data.replace(b"\t", b" ").replace(delimiter.encode(), b"\t")
+    return data if delimiter == "\t" else data.translate(bytes.maketrans(b"\t" + delimiter.encode(), b" \t"))
 
 
 class Rows:

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import torch
-import torch.nn.functional as F
 from scipy import sparse
 
 from protfad_dist.arrays import owners, positions, ragged, sorted_positions
-from protfad_dist.bio.ontology import incidence
+from protfad_dist.bio.ontology import co_occurrence, incidence
 
 ZERO_DISTANCE_WEIGHT = 1000.0
 CHUNK_CELLS = 1 << 25
@@ -79,24 +77,21 @@ class Neighbours:
     def __init__(self, vectors: np.ndarray, labels: sparse.csr_array) -> None:
         self.vectors, self.labels = vectors, labels.astype(np.float32)
         # With a 1 after each query, one product gives |v|² - 2 q·v, which orders the vectors as their distance does.
-        self._extended = torch.from_numpy(np.column_stack([-2 * vectors, np.einsum("ij,ij->i", vectors, vectors)]))
+        self._extended = np.column_stack([-2 * vectors, np.einsum("ij,ij->i", vectors, vectors)])
 
     def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows and weights, both [queries, k], nearest first."""
         k, step = min(k, len(self.vectors)), max(1, CHUNK_CELLS // max(1, len(self.vectors)))
         rows, squared = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
-        products, group = (
-            torch.empty(min(step, len(queries)), len(self.vectors)),
-            max(1, len(self.vectors) // (4 * k + 512)),
-        )
-
+        products = np.empty((min(step, len(queries)), len(self.vectors)), np.float32)
+        group = max(1, len(self.vectors) // (4 * k + 512))
         for start in range(0, len(queries), step):
-            chunk = F.pad(torch.from_numpy(queries[start : start + step]), (0, 1), value=1)
-            partial = torch.mm(chunk, self._extended.T, out=products[: len(chunk)])
+            chunk = np.pad(queries[start : start + step], [(0, 0), (0, 1)], constant_values=1)
+            partial = np.matmul(chunk, self._extended.T, out=products[: len(chunk)])  # on AMD, faster than torch's MKL
             # The k-th least of the minima of groups lets through the k nearest and only a few more.
-            minima = partial[:, : partial.shape[1] // group * group].unflatten(1, (group, -1)).amin(1)
-            bounds = np.partition(minima.numpy(), k - 1)[:, k - 1]
-            for query, (own, bound) in enumerate(zip(partial.numpy(), bounds, strict=True), start):
+            minima = partial[:, : partial.shape[1] // group * group].reshape(len(chunk), group, -1).min(1)
+            bounds = np.partition(minima, k - 1)[:, k - 1]
+            for query, (own, bound) in enumerate(zip(partial, bounds, strict=True), start):
                 found = np.flatnonzero(own <= bound)
                 rows[query], squared[query] = self._closest(queries[query], found, own[found], k)
         return rows, np.divide(1, np.sqrt(squared), out=np.full_like(squared, ZERO_DISTANCE_WEIGHT), where=squared > 0)
@@ -122,7 +117,7 @@ class DomainPriors:
 
     def __init__(self, domains: sparse.csr_array, labels: sparse.csr_array) -> None:
         self.counts = domains.sum(0)
-        both = domains.T.tocsr().astype(np.float32) @ labels.astype(np.float32)
+        both = co_occurrence(domains, labels)
         self.shares = (sparse.diags_array(1 / (self.counts + PRIOR_STRENGTH)) @ both).tocsr().astype(np.float32)
 
     def __call__(self, domains: sparse.csr_array) -> Evidence:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from protfad_dist.arrays import owners, positions, ragged, sorted_positions
-from protfad_dist.bio.ontology import Hierarchy, incidence
+from protfad_dist.bio.ontology import Hierarchy, co_occurrence, incidence
 from protfad_dist.config.schema import Settings
 from protfad_dist.errors import InputError
 from protfad_dist.files import digest
@@ -35,8 +35,7 @@ class Priors:
 
 def conditional(domains: sparse.csr_array, terms: sparse.csr_array) -> sparse.csr_array:
     """From the 0/1 matrices [proteins, domains] and [proteins, terms]."""
-    both = domains.T.tocsr().astype(np.float32) @ terms.astype(np.float32)
-    both.sort_indices()
+    both = co_occurrence(domains, terms)
     both.data /= np.repeat(np.bincount(domains.indices, minlength=domains.shape[1]), np.diff(both.indptr))
     return both
 
