@@ -11,6 +11,7 @@ from protfad_dist.bio.ontology import co_occurrence, incidence
 
 ZERO_DISTANCE_WEIGHT = 1000.0
 CHUNK_CELLS = 1 << 25
+ROUNDING = 2e-5  # of a float32 product, relative to the squared lengths, with room to spare
 PRIOR_STRENGTH = 1.0  # proteins' worth of doubt in what a rare domain's few proteins have in common
 
 
@@ -92,17 +93,21 @@ class Neighbours:
             minima = partial[:, : partial.shape[1] // group * group].reshape(len(chunk), group, -1).min(1)
             bounds = np.partition(minima, k - 1)[:, k - 1]
             for query, (own, bound) in enumerate(zip(partial, bounds, strict=True), start):
-                found = np.flatnonzero(own <= bound)
-                rows[query], squared[query] = self._closest(queries[query], found, own[found], k)
+                rows[query], squared[query] = self._closest(queries[query], own, bound, k)
         return rows, np.divide(1, np.sqrt(squared), out=np.full_like(squared, ZERO_DISTANCE_WEIGHT), where=squared > 0)
 
-    def _closest(
-        self, query: np.ndarray, found: np.ndarray, partial: np.ndarray, k: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        squared = partial + (square := query @ query)
-        # The expansion cancels near zero, just where the weights are large: those few are computed directly.
-        close = np.flatnonzero(squared <= 1e-3 * square)
-        squared[close] = np.square(self.vectors[found[close]] - query).sum(1)
+    def _closest(self, query: np.ndarray, partial: np.ndarray, bound: float, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The product's rounding varies with the batch, so the distances where it would matter are computed directly.
+
+        Those are the ones near zero, whose weights are large, and ties for the last place, which go to the earlier row.
+        """
+        square = query @ query
+        slack = ROUNDING * (2 * square + bound)
+        found = np.flatnonzero(partial <= bound + slack)
+        squared = partial[found] + square
+        last = np.partition(squared, k - 1)[k - 1]
+        redo = np.flatnonzero((squared <= 1e-3 * square) | (np.abs(squared - last) <= slack))
+        squared[redo] = np.square(self.vectors[found[redo]] - query).sum(1)
         order = np.argsort(squared, kind="stable")[:k]
         return found[order], squared[order]
 

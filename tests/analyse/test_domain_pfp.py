@@ -30,6 +30,16 @@ def test_neighbours_equal_the_loop_also_at_distance_zero():
     np.testing.assert_allclose(ours.vote(*ours.nearest(queries, 25)), expected, atol=1e-4)
 
 
+def test_tied_neighbours_go_to_the_earlier_row_in_any_batch():
+    rng = np.random.default_rng(0)
+    vectors = np.tile(rng.normal(0, 1, (7, 33)).astype(np.float32), (43, 1))
+    queries, ours = rng.normal(0, 1, (37, 33)).astype(np.float32), Neighbours(vectors, sparse.csr_array((301, 1)))
+    expected = np.square(queries[:, None] - vectors).sum(2).argsort(1, kind="stable")[:, :5]
+    for size in (1, 2, 37):
+        rows = np.concatenate([ours.nearest(queries[start : start + size], 5)[0] for start in range(0, 37, size)])
+        np.testing.assert_array_equal(rows, expected)
+
+
 def test_hits_and_links_are_weighted_and_the_answering_sources_averaged(data):
     model_ids = data.ids(data.rows("train")).to_pylist()
     first, second, query = model_ids[0], model_ids[1], data.ids(data.rows("valid"))[0].as_py()
