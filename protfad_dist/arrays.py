@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 Strings: TypeAlias = Column | Sequence[str] | np.ndarray
 
+PART_CELLS = 1 << 22
+
 
 def ragged(column: Column) -> tuple[np.ndarray, np.ndarray]:
     """A list column as its values, and the length of each row."""
@@ -48,6 +50,15 @@ def sorted_positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
         return np.full(len(wanted), -1)
     found = np.minimum(np.searchsorted(among, wanted), len(among) - 1)
     return np.where(among[found] == wanted, found, -1)
+
+
+def part_size(width: int) -> int:
+    """The rows of a dense matrix to hold at once."""
+    return max(1, PART_CELLS // max(1, width))
+
+
+def row_parts(rows: int, width: int) -> list[slice]:
+    return [slice(start, min(rows, start + part_size(width))) for start in range(0, rows, part_size(width))]
 
 
 def bucket(size: int) -> int:

@@ -1,12 +1,16 @@
 """The methods that any model should beat. Each uses training labels only."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
+from protfad_dist.arrays import row_parts
 from protfad_dist.bio.mappings import by_interpro2go
 from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.metrics.truth import Scores
 from protfad_dist.predict.sources import Donors
 from protfad_dist.predict.transfer import DomainMapping, weighted_share
 from protfad_dist.shards.labels import Labels
@@ -15,8 +19,8 @@ from protfad_dist.shards.reader import Data
 
 class Prediction(NamedTuple):
     terms: list[str]
-    scores: np.ndarray  # [proteins, terms]
-    separate: np.ndarray | None = None  # for a benchmark's protocol, if parents were raised in `scores`
+    scores: Scores  # [proteins, terms]
+    separate: Scores | None = None  # for a benchmark's protocol, if parents were raised in `scores`
 
 
 def baselines(data: Data, training: Labels, rows: np.ndarray, hits: pa.Table | None) -> dict[str, Prediction]:
@@ -33,10 +37,14 @@ def baselines(data: Data, training: Labels, rows: np.ndarray, hits: pa.Table | N
         methods["naive"] = Prediction([terms[column] for column in common], naive)
         if hits is not None:
             bits = Donors(pa.table({"protein": ids}), labels).hit_weights(data.ids(rows), hits, "bitscore")
-            methods["homology"] = Prediction(terms, weighted_share(bits, labels))
+            methods["homology"] = _in_parts(terms, len(rows), lambda part: weighted_share(bits[part], labels))
     if (pairs := data.table("interpro2go")) is not None and data.ontology:
         mapping = by_interpro2go(pairs, training.task, data.ontology)
         if terms := sorted(mapping["term"].unique().to_pylist()):
-            scores = DomainMapping(mapping, terms)(data.index["entries"].take(rows)).scores[0]
-            methods["interpro2go"] = Prediction(terms, scores)
+            mapped, entries = DomainMapping(mapping, terms), data.index["entries"].take(rows)
+            methods["interpro2go"] = _in_parts(terms, len(rows), lambda part: mapped(entries[part]).scores[0])
     return methods
+
+
+def _in_parts(terms: list[str], proteins: int, score: Callable[[slice], np.ndarray]) -> Prediction:
+    return Prediction(terms, sparse.vstack([sparse.csr_array(score(own)) for own in row_parts(proteins, len(terms))]))

@@ -10,7 +10,7 @@ from protfad_dist.evaluate.baselines import Prediction
 from protfad_dist.evaluate.groups import Groups
 from protfad_dist.metrics.bootstrap import interval
 from protfad_dist.metrics.curves import Curves, Protocol, accretion, curves
-from protfad_dist.metrics.truth import Truth
+from protfad_dist.metrics.truth import Truth, dense
 from protfad_dist.shards.labels import Labels
 
 PROTOCOLS: tuple[Protocol, ...] = ("cafa", "benchmark", "expanded")
@@ -34,14 +34,14 @@ def judge(
     bins = {name: (counts >= low) & (counts < high) for name, (low, high) in FREQUENCY_BINS.items()}
     if single_label:
         by_frequency = {name: truth.given[:, terms].sum(1) > 0 for name, terms in bins.items()}
-        return _single_label(truth, prediction.scores, groups | {"term frequency": by_frequency})
+        return _single_label(truth, dense(prediction.scores), groups | {"term frequency": by_frequency})
 
     figures: Figures = {"fmax": {}}
     for protocol in PROTOCOLS:
         if protocol != "benchmark" and labels.task.startswith("go") and ontology is None:
             continue  # they add ancestors
         as_trained = protocol == "benchmark" and labels.official and prediction.separate is not None
-        passed = truth.passed(prediction.separate if as_trained else prediction.scores, protocol)  # type: ignore[arg-type]
+        passed = truth.passed(prediction.separate if as_trained else prediction.scores, protocol)
         wanted, counted = truth.given if protocol == "benchmark" else truth.expanded, truth.counted(protocol)
         every = curves(passed, wanted, protocol)
         figures["fmax"][protocol] = _fmax(every[counted])

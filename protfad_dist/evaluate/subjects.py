@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
-from protfad_dist.arrays import positions
+from protfad_dist.arrays import part_size, positions
 from protfad_dist.bio.ontology import Ontology, is_informative
 from protfad_dist.bio.predictions import read_predictions
 from protfad_dist.console import progress
@@ -19,7 +20,6 @@ from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.tasks import GO_NAMESPACES
 
-CHUNK = 2048  # proteins
 SCORING_BYTES = 1e9
 
 
@@ -29,14 +29,18 @@ def model_prediction(
     """Also each protein's chance of being an enzyme, if the model says."""
     require_same_vectors(model.card, data.manifest.embedder, data.folder)
     scorer, enzyme = Scorer(model), np.zeros(len(rows))
-    scores, separate = np.zeros((2, len(rows), len(model.terms)), np.float32)
+    order, scores, separate = [], [], []
     with progress("Scoring", len(rows), "proteins") as advance:
-        for places, proteins in ProteinStream(data, rows, SCORING_BYTES).batches(CHUNK):
+        for places, proteins in ProteinStream(data, rows, SCORING_BYTES).batches(part_size(len(model.terms))):
             scored = scorer.score(proteins, relations)
-            scores[places], separate[places] = scored.scores, scored.separate
+            order.append(places)
+            scores.append(sparse.csr_array(scored.scores))
+            separate += [sparse.csr_array(scored.separate)] if model.card.task in data.manifest.vocabulary else []
             enzyme[places] = 0 if scored.enzyme is None else scored.enzyme
             advance(len(places))
-    return Prediction(model.terms, scores, separate), enzyme if model.card.gated else None
+    back = np.argsort(np.concatenate(order))
+    matrices = (sparse.vstack(own)[back] for own in (scores, separate) if own)
+    return Prediction(model.terms, *matrices), enzyme if model.card.gated else None
 
 
 def table_prediction(

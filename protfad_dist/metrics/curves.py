@@ -1,19 +1,19 @@
 """Protein-centric precision and recall at every threshold, from one histogram of the scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.arrays import owners
+from protfad_dist.arrays import owners, row_parts
 from protfad_dist.bio.ontology import Hierarchy
 
 Protocol = Literal["benchmark", "expanded", "cafa"]
 
 STEPS = 100
 SLACK = 1e-4  # of a step, so that a written 0.29 reaches the threshold 0.29 in any float type
-CHUNK_CELLS = 1 << 22
 
 
 def thresholds(protocol: Protocol) -> np.ndarray:
@@ -35,6 +35,11 @@ class Curves:
     right: np.ndarray  # [proteins, thresholds]
     called: np.ndarray  # [proteins, thresholds]
     true: np.ndarray  # [proteins]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Curves"]) -> "Curves":
+        columns = zip(*((part.right, part.called, part.true) for part in parts), strict=True)
+        return cls(parts[0].thresholds, *map(np.concatenate, columns))
 
     def __getitem__(self, proteins: np.ndarray) -> "Curves":
         return Curves(self.thresholds, self.right[proteins], self.called[proteins], self.true[proteins])
@@ -77,14 +82,14 @@ def curves(
     """From `levels` [proteins, terms] and the labels, both as they are to be compared. `weights` are per term."""
     taus = thresholds(protocol)
     (count, terms), bins = passed.shape, len(taus) + 1
-    called, step = np.zeros((count, bins)), max(1, CHUNK_CELLS // max(1, terms))
-    for start in range(0, count, step):
-        chunk = np.ascontiguousarray(passed[start : start + step])
+    called = np.zeros((count, bins))
+    for part in row_parts(count, terms):
+        chunk = np.ascontiguousarray(passed[part])
         cells = np.flatnonzero(chunk > 0)  # several times as fast as `nonzero` of a matrix of numbers
         row = cells // terms
         amounts = None if weights is None else weights[cells - row * terms]
         histogram = np.bincount(row * bins + chunk.take(cells), amounts, len(chunk) * bins)
-        called[start : start + step] = histogram.reshape(-1, bins)
+        called[part] = histogram.reshape(-1, bins)
     row, column = owners(np.diff(truth.indptr)), truth.indices
     right = np.bincount(row * bins + passed[row, column], None if weights is None else weights[column], count * bins)
     right = right.reshape(count, bins).astype(float)

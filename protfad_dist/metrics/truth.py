@@ -1,12 +1,19 @@
 """The labels of a set of proteins, ready to judge scores by any protocol."""
 
+import copy
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
+from protfad_dist.arrays import row_parts
 from protfad_dist.bio.ontology import Hierarchy, Ontology
 from protfad_dist.metrics.curves import Curves, Protocol, curves, levels
 from protfad_dist.shards.labels import Labels
+
+Scores: TypeAlias = np.ndarray | sparse.csr_array
+Rows: TypeAlias = slice | np.ndarray
 
 
 class Truth:
@@ -21,13 +28,19 @@ class Truth:
         # A benchmark is judged as its authors do; other data as CAFA does.
         self.protocol: Protocol = "cafa" if labels.official is None else "benchmark"
 
+    def __getitem__(self, proteins: Rows) -> "Truth":
+        part = copy.copy(self)
+        part.given, part.expanded, part.labelled = (own[proteins] for own in (self.given, self.expanded, self.labelled))
+        return part
+
     def counted(self, protocol: Protocol) -> np.ndarray:
         """The proteins that take part. Outside a benchmark, no label means unknown, not negative."""
         return np.ones_like(self.labelled) if protocol != "cafa" and self.protocol != "cafa" else self.labelled
 
-    def passed(self, scores: np.ndarray, protocol: Protocol) -> np.ndarray:
-        wide = np.zeros((len(self.hierarchy), len(scores)), np.uint8)
-        wide[self.columns] = levels(scores, protocol).T
+    def passed(self, scores: Scores, protocol: Protocol) -> np.ndarray:
+        wide = np.zeros((len(self.hierarchy), scores.shape[0]), np.uint8)
+        for part in row_parts(*scores.shape):
+            wide[self.columns, part] = levels(dense(scores[part]), protocol).T
         return wide.T if protocol == "benchmark" else self.hierarchy.propagate(wide.T)
 
     def curves(self, scores: np.ndarray, protocol: Protocol | None = None) -> Curves:
@@ -40,6 +53,28 @@ class Truth:
         right = self.given[np.arange(len(scores)), self.columns[scores.argmax(1)]]
         return np.asarray(right & (scores.max(1) > 0))
 
-    def headline(self, scores: np.ndarray, single_label: bool) -> float:
+
+class Tally:
+    """Judges scores that come a few proteins at a time, so that they are never all held."""
+
+    def __init__(self, truth: Truth, single_label: bool, protocol: Protocol | None = None) -> None:
+        self.truth, self.single_label, self.protocol = truth, single_label, protocol
+        self._correct, self._curves = list[np.ndarray](), list[Curves]()
+
+    def add(self, proteins: Rows, scores: np.ndarray) -> None:
+        truth = self.truth[proteins]
+        if self.single_label:
+            self._correct.append(truth.correct(scores)[truth.labelled])
+        else:
+            self._curves.append(truth.curves(scores, self.protocol))
+
+    def curves(self) -> Curves:
+        return Curves.joined(self._curves)
+
+    def headline(self) -> float:
         """Accuracy or Fmax: the figure that selection goes by."""
-        return float(self.correct(scores)[self.labelled].mean() if single_label else self.curves(scores).fmax())
+        return float(np.concatenate(self._correct).mean() if self.single_label else self.curves().fmax())
+
+
+def dense(scores: Scores) -> np.ndarray:
+    return scores if isinstance(scores, np.ndarray) else scores.toarray()

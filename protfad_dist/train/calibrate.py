@@ -1,9 +1,12 @@
-"""What is settled on validation, once the networks are trained: k, the blend and the thresholds."""
+"""What is settled on validation, once the networks are trained: k, the blend and the thresholds.
 
+Evidence has a score for every term, so each pass goes over the proteins in parts.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +14,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from protfad_dist.arrays import row_parts
 from protfad_dist.metrics.curves import levels, thresholds
+from protfad_dist.metrics.truth import Tally
 from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.protfad import MODALITIES
 from protfad_dist.ops.device import one_thread
-from protfad_dist.predict.blend import CHUNK, Blender
+from protfad_dist.predict.blend import Blender
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.sources import Relations, Sources
 from protfad_dist.predict.transfer import Evidence
@@ -26,27 +31,7 @@ from protfad_dist.train.task import Task
 NEIGHBOUR_CHOICES = [1, 3, 10, 30, 100, 300, 1000]
 STEPS, PAIRS_PER_STEP = 1200, 2048
 ENZYME_RECALL = 0.95  # the gate lets this share of validation enzymes through
-
-
-class _Pairs(NamedTuple):
-    """The candidates of one case, which take far less memory than its evidence."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    features: Tensor
-    proteins: int
-
-    @classmethod
-    def of(cls, blender: Blender, evidence: dict[str, Evidence], proteins: int) -> "_Pairs":
-        rows, columns = blender.candidates(evidence, proteins)
-        features = blender.features({name: own.at(rows, columns) for name, own in evidence.items()}, columns)
-        return cls(rows, columns, features, proteins)
-
-    @torch.no_grad()
-    def scores(self, blender: Blender) -> np.ndarray:
-        scores = np.zeros((self.proteins, len(blender.frequency)), np.float32)
-        scores[self.rows, self.columns] = torch.cat([blender(own) for own in self.features.split(CHUNK)]).sigmoid()
-        return scores
+AS_GIVEN = "as given"
 
 
 def calibrate(
@@ -54,54 +39,98 @@ def calibrate(
 ) -> Model:
     """`proteins` are those of `task.valid`. With `entries`, stand-ins for unseen domains are tried."""
     if "neighbours" in draft.card.sources and not draft.card.neighbours:
-        sources = Sources(draft)
-        votes = sources.neighbour_votes(sources.domains(proteins), NEIGHBOUR_CHOICES)
-        k = NEIGHBOUR_CHOICES[int(np.argmax([task.truth.headline(own.scores[0], task.single_label) for own in votes]))]
-        draft = replace(draft, card=draft.card.model_copy(update={"neighbours": k}))
-
+        draft = replace(draft, card=draft.card.model_copy(update={"neighbours": _choose_k(draft, task, proteins)}))
     figures: dict[str, float] = {}
     if entries is not None:
         draft = _choose_stand_ins(draft, task, proteins, entries, figures)
 
-    sources = Sources(draft)
-    evidence, enzyme = sources.gather(proteins, relations)
+    validation = _Validation(Sources(draft), task, proteins, relations)
     torch.manual_seed(seed)
     blender = Blender(draft.card.sources, draft.card.method, draft.tables["terms"]["frequency"].to_numpy())
-    cases = {name: _Pairs.of(blender, case, len(proteins)) for name, case in _cases(sources, proteins, evidence)}
-    _fit(blender, task, list(cases.values()), seed)
-
-    model = replace(draft, tensors=draft.tensors | prefixed(blender.state_dict(), "blend."))
-    as_given = cases["as given"].scores(blender)
-    for name, case in cases.items():
-        figures[f"{task.metric} {name}"] = task.truth.headline(case.scores(blender), task.single_label)
-    for name, own in evidence.items():
-        figures[f"{task.metric} of {name} alone"] = task.truth.headline(own.scores[0], task.single_label)
-    scores, known = model.consistent(as_given), task.known(task.valid)
-    figures["calibration error"] = calibration_error(scores[known], task.valid_targets[known].toarray())
-    update: dict[str, object] = {"validation": figures}
-    update["threshold"] = float(thresholds("cafa")[task.truth.curves(scores, "cafa").f1().argmax()])
-    if enzyme is not None:
-        cut = update["enzyme_threshold"] = float(np.quantile(enzyme[task.valid.has_any], 1 - ENZYME_RECALL))
-        figures["non-enzymes refused"] = float((enzyme[~task.valid.has_any] < cut).mean())
-        figures["enzymes refused"] = float((enzyme[task.valid.has_any] < cut).mean())
-    return replace(model, card=model.card.model_copy(update=update))
+    _fit(blender, *validation.pairs(blender, seed))
+    update = validation.judge(blender, figures)
+    tensors = draft.tensors | prefixed(blender.state_dict(), "blend.")
+    return replace(draft, tensors=tensors, card=draft.card.model_copy(update=update))
 
 
-def _cases(
-    sources: Sources, proteins: pa.Table, evidence: dict[str, Evidence]
-) -> Iterator[tuple[str, dict[str, Evidence]]]:
-    """The blend must also hold where a source or a modality is missing, so it is fitted on such cases too."""
-    yield "as given", evidence
-    for name in filter(evidence.__contains__, ("homology", "interactions")):
-        yield f"without {name}", {other: own for other, own in evidence.items() if other != name}
-    has = np.asarray(sources.modalities(proteins).any(0))
-    for keep in product(*([True, False] if present else [False] for present in has)):
-        if any(keep) and keep != tuple(has):
-            dropped = [name for name, kept in zip(MODALITIES, keep, strict=True) if not kept]
-            name = " + ".join(name for name in MODALITIES if name not in dropped)
-            yield f"with {name} only", evidence | sources.from_features(without(proteins, dropped))[0]
-    if sources.model.card.shape.taxa:
-        yield "without taxon", evidence | sources.from_features(without(proteins, ["taxon"]))[0]
+class _Validation:
+    """The blend must also hold where a source or an input is missing, so it is fitted and judged on such cases too."""
+
+    def __init__(self, sources: Sources, task: Task, proteins: pa.Table, relations: Relations) -> None:
+        self.sources, self.task, self.proteins, self.relations = sources, task, proteins, relations
+        self.known, self.targets = task.known(task.valid), task.valid_targets
+        served = {"homology": relations.hits, "interactions": relations.links}
+        self.optional = [name for name, own in served.items() if own is not None]
+        has = tuple(np.asarray(sources.modalities(proteins).any(0)))
+        self.withheld = {}
+        for keep in product(*([True, False] if present else [False] for present in has)):
+            if any(keep) and keep != has:
+                kept = [name for name, own in zip(MODALITIES, keep, strict=True) if own]
+                self.withheld[f"with {' + '.join(kept)} only"] = [name for name in MODALITIES if name not in kept]
+        self.withheld |= {"without taxon": ["taxon"]} if sources.model.card.shape.taxa else {}
+
+    def pairs(self, blender: Blender, seed: int) -> tuple[Tensor, Tensor]:
+        """Features and targets of about as many candidates as the fit draws. The first case has two thirds."""
+        rng, others, features, targets = np.random.default_rng(seed), len(self.optional) + len(self.withheld), [], []
+        for part, proteins in _parts(self.task, self.proteins):
+            known, truth, share = self.known[part], self.targets[part].toarray(), 1.0
+            for name, evidence in self._cases(proteins, self.sources.gather(proteins, self.relations)[0]):
+                rows, columns = blender.candidates(evidence, len(proteins))
+                if name == AS_GIVEN:
+                    share = min(1, STEPS * PAIRS_PER_STEP * len(proteins) / len(self.proteins) / max(1, len(rows)))
+                keep = known[rows] & (rng.random(len(rows)) < share * (1 if name == AS_GIVEN else 0.5 / others))
+                rows, columns = rows[keep], columns[keep]
+                features.append(blender.features({k: own.at(rows, columns) for k, own in evidence.items()}, columns))
+                targets.append(torch.from_numpy(truth[rows, columns]).float())
+                if not blender.correction:
+                    break
+        return torch.cat(features), torch.cat(targets)
+
+    def judge(self, blender: Blender, figures: dict[str, float]) -> dict[str, object]:
+        """The card's thresholds, and its figures after these."""
+        task, gaps, enzymes = self.task, np.zeros((2, 10)), []
+        tallies, calls = defaultdict[str, Tally](task.tally), Tally(task.truth, False, "cafa")
+        for part, proteins in _parts(task, self.proteins):
+            evidence, enzyme = self.sources.gather(proteins, self.relations)
+            enzymes += [] if enzyme is None else [enzyme.copy()]
+            for name, case in self._cases(proteins, evidence):
+                tallies[name].add(part, scores := blender.scores(case, len(proteins)))
+                if name == AS_GIVEN:
+                    scores, known = self.sources.model.consistent(scores), self.known[part]
+                    calls.add(part, scores)
+                    gaps += _gaps(scores[known], self.targets[part].toarray()[known])
+            for name, own in evidence.items():
+                tallies[f"of {name} alone"].add(part, own.scores[0])
+        figures = figures | {f"{task.metric} {name}": own.headline() for name, own in tallies.items()}
+        figures["calibration error"] = float(np.abs(gaps[0]).sum() / max(1, gaps[1].sum()))
+        update = {"validation": figures, "threshold": float(thresholds("cafa")[calls.curves().f1().argmax()])}
+        if enzymes:
+            enzyme, is_enzyme = np.concatenate(enzymes), task.valid.has_any
+            cut = update["enzyme_threshold"] = float(np.quantile(enzyme[is_enzyme], 1 - ENZYME_RECALL))
+            figures["non-enzymes refused"] = float((enzyme[~is_enzyme] < cut).mean())
+            figures["enzymes refused"] = float((enzyme[is_enzyme] < cut).mean())
+        return update
+
+    def _cases(self, proteins: pa.Table, evidence: dict[str, Evidence]) -> Iterator[tuple[str, dict[str, Evidence]]]:
+        yield AS_GIVEN, evidence
+        for name in self.optional:
+            yield f"without {name}", {other: own for other, own in evidence.items() if other != name}
+        for name, inputs in self.withheld.items():
+            yield name, evidence | self.sources.from_features(without(proteins, inputs))[0]
+
+
+def _parts(task: Task, proteins: pa.Table) -> Iterator[tuple[slice, pa.Table]]:
+    return ((part, proteins[part]) for part in row_parts(len(proteins), len(task.terms)))
+
+
+def _choose_k(model: Model, task: Task, proteins: pa.Table) -> int:
+    sources, tallies = Sources(model), {k: task.tally() for k in NEIGHBOUR_CHOICES}
+    for part, own in _parts(task, proteins):
+        for tally, vote in zip(
+            tallies.values(), sources.neighbour_votes(sources.domains(own), [*tallies]), strict=True
+        ):
+            tally.add(part, vote.scores[0])
+    return max(tallies, key=lambda k: tallies[k].headline())
 
 
 def _choose_stand_ins(
@@ -110,8 +139,12 @@ def _choose_stand_ins(
     """Each kind is kept only if the mean of the model's sources scores better with it."""
 
     def measure(candidate: Model) -> float:
-        evidence = Sources(candidate).from_features(proteins)[0].values()
-        return task.truth.headline(np.mean([own.scores[0] for own in evidence], axis=0), task.single_label)
+        sources, tally = Sources(candidate), task.tally()
+        for part, own in _parts(task, proteins):
+            tally.add(
+                part, np.mean([evidence.scores[0] for evidence in sources.from_features(own)[0].values()], axis=0)
+            )
+        return tally.headline()
 
     score = None
     for kind in ("parent", "name"):
@@ -125,21 +158,14 @@ def _choose_stand_ins(
     return model
 
 
-def calibration_error(scores: np.ndarray, truth: np.ndarray) -> float:
-    """Among scores of 0.1 and more, in ten bins: the mean gap between score and share of true pairs."""
+def _gaps(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Of scores from 0.1, in ten bins: the sum of score less truth, and the count."""
     bins = levels(scores, "cafa") // 10
-    return float(np.abs(np.bincount(bins[bins > 0], (scores - truth)[bins > 0])).sum() / max(1, (bins > 0).sum()))
+    return np.array([np.bincount(bins[bins > 0], own, 10) for own in ((scores - truth)[bins > 0], None)])
 
 
 @one_thread()
-def _fit(blender: Blender, task: Task, cases: list[_Pairs], seed: int) -> None:
-    """The first case is the proteins as they are. All the others together get half its weight."""
-    rng, known, truth = np.random.default_rng(seed), task.known(task.valid), task.valid_targets.toarray()
-    parts: list[tuple[Tensor, Tensor]] = []
-    for number, (rows, columns, features, _) in enumerate(cases if blender.correction else cases[:1]):
-        keep = known[rows] & (rng.random(len(rows)) < (0.5 / (len(cases) - 1) if number else 1))
-        parts.append((features[keep], torch.from_numpy(truth[rows[keep], columns[keep]]).float()))
-    features, targets = (torch.cat(column) for column in zip(*parts, strict=True))
+def _fit(blender: Blender, features: Tensor, targets: Tensor) -> None:
     if not len(targets):
         return
     optimizer = torch.optim.Adam(blender.parameters(), 0.02, fused=True)

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from scipy import sparse
 from torch import Tensor, nn
 
+from protfad_dist.arrays import part_size
 from protfad_dist.config.schema import Settings
 from protfad_dist.models.contrast import DomainContrast
 from protfad_dist.models.protfad import ProtFAD
@@ -21,8 +22,6 @@ from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train.examples import Example, Examples
 from protfad_dist.train.loop import Objective
 from protfad_dist.train.task import Task
-
-VALIDATION_CHUNK = 4096
 
 
 class ProtFadObjective(Objective):
@@ -92,12 +91,15 @@ class ProtFadObjective(Objective):
         return terms | (self.contrast(encoded, example.batch) if self.contrast else {})
 
     def validate(self) -> tuple[float, dict[str, float]]:
-        logits = torch.zeros(len(self.task.valid.rows), self.network.output.out_features, device=self.device)
-        for places, proteins in self.validation_stream.batches(VALIDATION_CHUNK):
-            mine = np.arange(rank(), len(places), world_size())
-            logits[places[mine]] = network_logits(self.network, self.layout, proteins.take(mine), self._passes)
-        scores = probabilities(all_sum(logits), self.task.single_label)[:, : len(self.task.terms)]
-        score = self.task.truth.headline(np.nan_to_num(scores), self.task.single_label)
+        tally, terms = self.task.tally(), len(self.task.terms)
+        for places, proteins in self.validation_stream.batches(part_size(terms)):
+            mine, logits = (
+                np.arange(rank(), len(places), world_size()),
+                torch.zeros(len(places), terms, device=self.device),
+            )
+            logits[mine] = network_logits(self.network, self.layout, proteins.take(mine), self._passes)[:, :terms]
+            tally.add(places, np.nan_to_num(probabilities(all_sum(logits), self.task.single_label)))
+        score = tally.headline()
         return score, {f"valid_{self.task.metric}": score}
 
 

@@ -9,12 +9,12 @@ from scipy import sparse
 from protfad_dist.bio.ontology import Hierarchy, Ontology
 from protfad_dist.config.presets import Size
 from protfad_dist.errors import InputError
-from protfad_dist.metrics.truth import Truth
+from protfad_dist.metrics.truth import Tally, Truth
 from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
 from protfad_dist.shards.reader import Data
 from protfad_dist.tasks import GO_NAMESPACES, headline_metric
 
-VALIDATION_PROTEINS = 10_000  # their scores are held for every term; more would only cost memory
+VALIDATION_PROTEINS = 10_000  # more would only cost time
 
 
 def training_size(data: Data, task: str) -> Size:
@@ -87,6 +87,9 @@ class Task:
             return labels.over(self.terms)
         hierarchy = Hierarchy.over([*labels.terms, *self.terms], self.name, ontology)
         return labels.propagated(hierarchy)[:, hierarchy.columns(self.terms)]
+
+    def tally(self) -> Tally:
+        return Tally(self.truth, self.single_label)
 
     @property
     def valid_targets(self) -> sparse.csr_array:

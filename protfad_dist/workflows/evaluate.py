@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import positions
+from protfad_dist.arrays import positions, row_parts
 from protfad_dist.bio.labels import read_labels
 from protfad_dist.config.schema import Settings
 from protfad_dist.console import say, show_table
@@ -17,7 +17,8 @@ from protfad_dist.evaluate.groups import by_identity, by_modalities
 from protfad_dist.evaluate.judge import judge
 from protfad_dist.evaluate.subjects import check_overlap, model_prediction, table_prediction
 from protfad_dist.featurize.labels import assign_tasks
-from protfad_dist.files import exclusive, refuse_overwriting, write_json
+from protfad_dist.files import atomic, exclusive, refuse_overwriting, write_json
+from protfad_dist.metrics.truth import dense
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.relations import Relater, missing_sources
 from protfad_dist.predict.scorer import FLOOR, ranked_pairs
@@ -26,7 +27,7 @@ from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
 from protfad_dist.tasks import headline_metric
-from protfad_dist.tsv import save_tsv
+from protfad_dist.tsv import write_tsv
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
 from protfad_dist.workflows.models import load_model
 
@@ -111,14 +112,18 @@ def _write(
     model: Model | None,
     settings: Settings,
 ) -> None:
-    row, column, score = ranked_pairs(subject.scores, subject.scores >= np.float32(FLOOR))
-    columns = {
-        "protein": pa.DictionaryArray.from_arrays(row, ids.combine_chunks()),
-        "term": pa.DictionaryArray.from_arrays(column, pa.array(subject.terms, pa.string())),
-        "score": score,
-    }
     with exclusive(out):
-        save_tsv(out / "predictions.tsv", pa.table(columns))
+        with atomic(out / "predictions.tsv") as temporary, temporary.open("wb") as stream:
+            terms = pa.array(subject.terms, pa.string())
+            for part in row_parts(*subject.scores.shape):
+                scores = dense(subject.scores[part])
+                row, column, score = ranked_pairs(scores, scores >= np.float32(FLOOR))
+                columns = {
+                    "protein": pa.DictionaryArray.from_arrays(row, ids[part].combine_chunks()),
+                    "term": pa.DictionaryArray.from_arrays(column, terms),
+                    "score": score,
+                }
+                write_tsv(stream, pa.table(columns), header=part.start == 0)
         write_json(out / "metrics.json", metrics)
         figures = write_report(out, metrics, model.card if model else None)
     params = {"data": settings.data, **{key: metrics[key] for key in ("data_digest", "subject")}}

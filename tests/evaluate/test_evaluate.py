@@ -3,8 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from protfad_dist import arrays
 from protfad_dist.config.schema import Inputs
 from protfad_dist.errors import InputError
+from protfad_dist.predict.model import Model
 from protfad_dist.workflows.evaluate import evaluate
 from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, run_id_of, sets, trained
 
@@ -30,6 +32,23 @@ def test_a_table_scores_as_the_model_that_wrote_it(data, models):
         judged(data, None, "ec", "again", predictions=Path("out/predictions.tsv"), brief=True)["headline"]
         == own["headline"]
     )
+
+
+@pytest.mark.parametrize("task", ["go-mf", "ec"])
+def test_figures_are_the_same_when_proteins_are_scored_in_parts(data, models, task, monkeypatch):
+    def outcome(name):
+        result = judged(data, models[task], task, name)["splits"]["test"]
+        figures = [method["fmax"]["cafa"]["value"] for method in result["methods"].values()]
+        scores = {(row["protein"], row["term"]): float(row["score"]) for row in rows_of(f"{name}/predictions.tsv")}
+        card = Model.load(
+            trained(data, f"{name}-model", task=task, **{"blend.sources": ["network", "neighbours"]})
+        ).card
+        return figures, scores, card.validation | {"k": card.neighbours, "threshold": card.threshold}
+
+    whole = outcome("whole")
+    monkeypatch.setattr(arrays, "PART_CELLS", 100)
+    for own, expected in zip(outcome("parts"), whole, strict=True):
+        assert own == pytest.approx(expected, abs=2e-4)
 
 
 def test_interpro2go_is_a_baseline(proteome):
