@@ -12,12 +12,12 @@ from protfad_dist.config.schema import Network, Structure
 from protfad_dist.models.domains import DomainEncoder
 from protfad_dist.models.layers import Projector
 from protfad_dist.models.sequence import SequenceEncoder
+from protfad_dist.models.taxa import Taxa
 from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.norm import MaskedNorm
 from protfad_dist.shards.batches import Batch
 
 MODALITIES = ("sequence", "domains", "structure")
-TAXON_GAIN = 4  # a taxon's vector starts at zero, and must grow to the size of the normalised features
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,6 @@ class Encoded(NamedTuple):
 
 
 class ProtFAD(nn.Module):
-    taxon_ids: Tensor
-
     def __init__(self, shape: Shape, settings: Network, structure: Structure) -> None:
         super().__init__()
         width, self.dropout = settings.width, settings.dropout
@@ -64,8 +62,7 @@ class ProtFAD(nn.Module):
         hidden = settings.hidden or max(width, shape.outputs)
         self.hidden, self.hidden_norm = nn.Linear(len(widths) * width, hidden, bias=False), MaskedNorm(hidden)
         self.output = nn.Linear(hidden, shape.outputs)
-        self.taxa = nn.Parameter(torch.zeros(len(shape.taxa), hidden)) if shape.taxa else None
-        self.register_buffer("taxon_ids", torch.tensor(shape.taxa), persistent=False)
+        self.taxa = Taxa(shape.taxa, hidden) if shape.taxa else None
 
     def forward(self, batch: Batch) -> Tensor:
         return self.classify(self.encode(batch), batch.real, batch.taxon)
@@ -83,17 +80,16 @@ class ProtFAD(nn.Module):
 
     def classify(self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor) -> Tensor:
         """Logits [B, outputs]."""
-        logits: Tensor = self.output(self.features(encoded, real, taxon))
+        logits: Tensor = self.output(self.features(encoded, real, taxon)[0])
         return logits.to(self.output.weight.dtype)
 
-    def features(self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor) -> Tensor:
-        """The last hidden layer. A missing modality enters as zeros, and so does an unknown taxon."""
+    def features(self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The last hidden layer, and the losses of `Taxa`. A missing modality enters as zeros."""
         parts = [
             torch.where(present[0, :, None], self.norms[name](vectors[0], present[0]), 0)
             for name, (vectors, present) in encoded.items()
         ]
         x = dropout(F.leaky_relu(torch.cat(parts, dim=1), 0.2), self.dropout, self.training)
         x = self.hidden_norm(self.hidden(x), real)
-        if self.taxa is not None:
-            x = x + TAXON_GAIN * (taxon[:, None] == self.taxon_ids).to(x.dtype) @ self.taxa
-        return F.leaky_relu(x, 0.2)
+        x, losses = self.taxa(x, taxon) if self.taxa else (x, None)
+        return F.leaky_relu(x, 0.2), losses

@@ -23,6 +23,8 @@ from protfad_dist.train.examples import Example, Examples
 from protfad_dist.train.loop import Objective
 from protfad_dist.train.task import Task
 
+TAXON_TERMS = 10  # guessing the organism counts as much as so many terms
+
 
 class ProtFadObjective(Objective):
     unit = "proteins"
@@ -67,7 +69,7 @@ class ProtFadObjective(Objective):
 
     def forward(self, example: Example) -> dict[str, Tensor]:
         encoded = self.network.encode(example.batch)
-        features = self.network.features(encoded, example.batch.real, example.batch.taxon)
+        features, guesses = self.network.features(encoded, example.batch.real, example.batch.taxon)
         logits = self.network.output(features).to(self.class_weights.dtype)
         own, targets = logits[:, : len(self.task.terms)], example.targets.to(logits.dtype)
         if self.task.single_label:
@@ -85,6 +87,8 @@ class ProtFadObjective(Objective):
                 self.others(features).to(logits.dtype), example.others.to(logits.dtype), reduction="none"
             )
             terms["other_terms"] = global_mean(side.sum(1), example.batch.real) / len(self.task.terms)
+        if guesses is not None:
+            terms["taxon"] = TAXON_TERMS * global_mean(guesses, example.batch.taxon > 0) / len(self.task.terms)
         if self.task.gated:
             gate = F.binary_cross_entropy_with_logits(logits[:, -1], example.enzyme.to(logits.dtype), reduction="none")
             terms["enzyme"] = global_mean(gate, example.batch.real) / len(self.task.terms)

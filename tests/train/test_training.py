@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from benchmarks.plain.loops import priors_by_sets
 from protfad_dist.config.variants import VARIANTS
 from protfad_dist.errors import InputError, RunError
 from protfad_dist.predict.model import Model
+from protfad_dist.predict.network import network_logits
 from protfad_dist.shards.batches import RESIDUE_TYPES
 from protfad_dist.shards.signals import sorting_signals
 from protfad_dist.train import calibrate
@@ -155,6 +157,27 @@ def test_half_precision_follows_float32(data, precision):
         for own in ("float32", precision)
     ]
     assert curves[1][0]["loss"] == pytest.approx(curves[0][0]["loss"], rel=0.03)
+
+
+def test_a_missing_or_unseen_taxon_is_guessed(proteome, small_esm):
+    rows = [line.split("\t") for line in (proteome / "interproscan.tsv").read_text().splitlines()]
+    human = {row[0] for row in rows if int(row[4][-2:]) <= 8}  # the organism shows in the domains
+    text = (proteome / "proteins.faa").read_text()
+    Path("two.faa").write_text(re.sub(r">(\w+).*", lambda own: f"{own[0]} OX={9606 if own[1] in human else 562}", text))
+    data = featurized("data", inputs_of(proteome, small_esm, proteins=Path("two.faa"), structures=[]))
+    model = Model.load(trained(data, "model", **{"network.taxon": True, "train.epochs": 30, "train.rate": 0.01}))
+    assert model.card.shape.taxa == (562, 9606)
+    assert "fmax without taxon" in model.card.validation
+    proteins = data.proteins(data.rows("train"))
+
+    def logits(taxa):
+        own = proteins.set_column(proteins.column_names.index("taxon"), "taxon", pa.array(taxa, proteins["taxon"].type))
+        return network_logits(model.networks[0], model.layout, own)
+
+    true = proteins["taxon"].to_pylist()
+    missing, wrong = logits([[]] * len(true)), logits([[562 + 9606 - own] for (own,) in true])
+    assert missing.equal(logits([[4932]] * len(true)))
+    assert ((missing - logits(true)).norm(dim=1) < (missing - wrong).norm(dim=1)).float().mean() > 0.8
 
 
 def test_own_classes_without_go_or_text_get_a_learnt_table(proteome):
