@@ -71,6 +71,7 @@ def best(task: str | None, size: Size) -> Settings:
         "annotations": True,
         "other_terms": 1000,
         "start_at_frequency": True,
+        "mixup": go,
         "drop_domain": 0.4 if go else 0.25,
         "members": 1 if size.structures or size.proteins > ENSEMBLE_PROTEINS else members,
     }

@@ -153,6 +153,7 @@ class Training(Optimisation):
     other_terms: NonNegativeInt = 0  # so many common GO terms of the other aspects are learnt on the side
     start_at_frequency: bool = False  # the outputs' biases start at the terms' log-odds
     members: PositiveInt = 1  # networks from different seeds, whose scores are averaged
+    mixup: bool = False  # train on blends of two proteins and of their labels
     drop_modality: Share = 0
     drop_domain: Share = 0
     drop_taxon: Share = 0.3

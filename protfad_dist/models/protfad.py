@@ -1,6 +1,6 @@
 """ProtFAD: three encoders, a projector for each, and a classifier over their concatenation."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +36,10 @@ class Shape:
 class Encoded(NamedTuple):
     vectors: Tensor  # [views, B, width]; view 0 is the whole protein
     present: Tensor  # [views, B]
+
+
+def unmixed(rows: Tensor) -> Tensor:
+    return rows
 
 
 class ProtFAD(nn.Module):
@@ -83,13 +87,17 @@ class ProtFAD(nn.Module):
         logits: Tensor = self.output(self.features(encoded, real, taxon)[0])
         return logits.to(self.output.weight.dtype)
 
-    def features(self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor) -> tuple[Tensor, Tensor | None]:
+    def features(
+        self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor, mix: Callable[[Tensor], Tensor] = unmixed
+    ) -> tuple[Tensor, Tensor | None]:
         """The last hidden layer, and the losses of `Taxa`. A missing modality enters as zeros."""
         parts = [
             torch.where(present[0, :, None], self.norms[name](vectors[0], present[0]), 0)
             for name, (vectors, present) in encoded.items()
         ]
-        x = dropout(F.leaky_relu(torch.cat(parts, dim=1), 0.2), self.dropout, self.training)
+        x = dropout(mix(F.leaky_relu(torch.cat(parts, dim=1), 0.2)), self.dropout, self.training)
         x = self.hidden_norm(self.hidden(x), real)
-        x, losses = self.taxa(x, taxon) if self.taxa else (x, None)
-        return F.leaky_relu(x, 0.2), losses
+        if self.taxa is None:
+            return F.leaky_relu(x, 0.2), None
+        vectors, losses = self.taxa(x, taxon)
+        return F.leaky_relu(x + mix(vectors), 0.2), losses

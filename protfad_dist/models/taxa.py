@@ -10,7 +10,7 @@ GAIN = 4  # a vector starts at zero, and must grow to the size of the normalised
 
 
 class Taxa(nn.Module):
-    """Adds the organism's vector to the features. Any other taxon, or none, gets a mix, by a guess from the features.
+    """A vector for each listed organism. Any other taxon, or none, gets their mean, weighted by a guess from `x`.
 
     Without the guess, such proteins score worse than in a network that never knew of organisms.
     """
@@ -24,9 +24,9 @@ class Taxa(nn.Module):
         self.guess = nn.Linear(width, len(ids) + 1)  # the last stands for all other organisms
 
     def forward(self, x: Tensor, taxon: Tensor) -> tuple[Tensor, Tensor]:
-        """Also the guess's cross-entropy for each protein, which means something only where `taxon` is not 0."""
+        """The vectors, and the guess's cross-entropy for each protein; it is meaningless where `taxon` is 0."""
         given = taxon[:, None] == self.ids
         listed = given.any(1, keepdim=True)
         guessed = self.guess(F.leaky_relu(x, 0.2)).to(self.vectors.dtype).log_softmax(1)
         weights = torch.where(listed, given, guessed[:, :-1].detach().exp())
-        return x + GAIN * weights.to(x.dtype) @ self.vectors, -(guessed * torch.cat([given, ~listed], 1)).sum(1)
+        return GAIN * weights.to(x.dtype) @ self.vectors, -(guessed * torch.cat([given, ~listed], 1)).sum(1)

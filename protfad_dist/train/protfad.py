@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from protfad_dist.arrays import part_size
 from protfad_dist.config.schema import Settings
 from protfad_dist.models.contrast import DomainContrast
-from protfad_dist.models.protfad import ProtFAD
+from protfad_dist.models.protfad import ProtFAD, unmixed
 from protfad_dist.ops.device import default_device
 from protfad_dist.ops.loader import Loader, spare_cores
 from protfad_dist.ops.ranks import all_sum, global_mean, rank, world_size
@@ -21,6 +21,7 @@ from protfad_dist.shards.batches import Layout
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train.examples import Example, Examples
 from protfad_dist.train.loop import Objective
+from protfad_dist.train.mixup import mixer
 from protfad_dist.train.task import Task
 
 TAXON_TERMS = 10  # guessing the organism counts as much as so many terms
@@ -69,9 +70,11 @@ class ProtFadObjective(Objective):
 
     def forward(self, example: Example) -> dict[str, Tensor]:
         encoded = self.network.encode(example.batch)
-        features, guesses = self.network.features(encoded, example.batch.real, example.batch.taxon)
+        # Proteins without task labels, and padding, must not pass their zeros on as targets.
+        mix = mixer(example.batch.real.int() + example.known) if self.settings.train.mixup else unmixed
+        features, guesses = self.network.features(encoded, example.batch.real, example.batch.taxon, mix)
         logits = self.network.output(features).to(self.class_weights.dtype)
-        own, targets = logits[:, : len(self.task.terms)], example.targets.to(logits.dtype)
+        own, targets = logits[:, : len(self.task.terms)], mix(example.targets.to(logits.dtype))
         if self.task.single_label:
             loss = F.cross_entropy(own, targets, reduction="none")
         else:
@@ -79,18 +82,19 @@ class ProtFadObjective(Objective):
         terms = {"task": global_mean(loss, example.known)}
         if example.annotations is not None:
             wider = F.binary_cross_entropy_with_logits(
-                logits[:, own.shape[1] :], example.annotations.to(logits.dtype), reduction="none"
+                logits[:, own.shape[1] :], mix(example.annotations.to(logits.dtype)), reduction="none"
             )
             terms["annotations"] = global_mean(wider.mean(1), example.batch.real)
         if self.others and example.others is not None:  # each counts as much as a term of the task
             side = F.binary_cross_entropy_with_logits(
-                self.others(features).to(logits.dtype), example.others.to(logits.dtype), reduction="none"
+                self.others(features).to(logits.dtype), mix(example.others.to(logits.dtype)), reduction="none"
             )
             terms["other_terms"] = global_mean(side.sum(1), example.batch.real) / len(self.task.terms)
         if guesses is not None:
             terms["taxon"] = TAXON_TERMS * global_mean(guesses, example.batch.taxon > 0) / len(self.task.terms)
         if self.task.gated:
-            gate = F.binary_cross_entropy_with_logits(logits[:, -1], example.enzyme.to(logits.dtype), reduction="none")
+            enzyme = mix(example.enzyme.to(logits.dtype)[:, None])[:, 0]
+            gate = F.binary_cross_entropy_with_logits(logits[:, -1], enzyme, reduction="none")
             terms["enzyme"] = global_mean(gate, example.batch.real) / len(self.task.terms)
         return terms | (self.contrast(encoded, example.batch) if self.contrast else {})
 
