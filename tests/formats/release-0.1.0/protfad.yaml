@@ -86,6 +86,7 @@
   "other_terms": 1000,
   "start_at_frequency": true,
   "members": 1,
+  "mixup": true,
   "drop_modality": 0.15,
   "drop_domain": 0.4,
   "drop_taxon": 0.3
