@@ -1,5 +1,6 @@
 """The tab-separated tables that we write."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,9 +22,10 @@ def write_tsv(stream: BinaryIO, table: pa.Table, header: bool = True) -> None:
         stream.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer())
 
 
-def save_tsv(path: Path, table: pa.Table) -> None:
+def save_tsv(path: Path, parts: Iterable[pa.Table]) -> None:
     with atomic(path) as temporary, temporary.open("wb") as stream:
-        write_tsv(stream, table)
+        for number, table in enumerate(parts):
+            write_tsv(stream, table, header=number == 0)
 
 
 def _cells(column: pa.Array) -> pa.Array:

@@ -52,7 +52,7 @@ def fetch_structures(client: httpx.Client, base: str, proteins: Sequence[Path], 
             if cause:
                 absent[protein] = cause
             advance(1)
-    save_tsv(folder.with_name("no_structure.tsv"), pa.table({"protein": [*absent], "cause": [*absent.values()]}))
+    save_tsv(folder.with_name("no_structure.tsv"), [pa.table({"protein": [*absent], "cause": [*absent.values()]})])
     causes = "".join(f"; {count:,} {cause}" for cause, count in Counter(absent.values()).items())
     say(f"{len(wanted) - len(absent):,} of {len(wanted):,} proteins have a model{causes}")
     return folder if len(absent) < len(wanted) else None

@@ -1,5 +1,6 @@
 """`protfad evaluate`: metrics.json, predictions.tsv and report.html, recorded in MLflow."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from protfad_dist.evaluate.groups import by_identity, by_modalities
 from protfad_dist.evaluate.judge import judge
 from protfad_dist.evaluate.subjects import check_overlap, model_prediction, table_prediction
 from protfad_dist.featurize.labels import assign_tasks
-from protfad_dist.files import atomic, exclusive, refuse_overwriting, write_json
+from protfad_dist.files import exclusive, refuse_overwriting, write_json
 from protfad_dist.metrics.truth import dense
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.relations import Relater, missing_sources
@@ -27,7 +28,7 @@ from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
 from protfad_dist.tasks import headline_metric
-from protfad_dist.tsv import write_tsv
+from protfad_dist.tsv import save_tsv
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
 from protfad_dist.workflows.models import load_model
 
@@ -113,17 +114,7 @@ def _write(
     settings: Settings,
 ) -> None:
     with exclusive(out):
-        with atomic(out / "predictions.tsv") as temporary, temporary.open("wb") as stream:
-            terms = pa.array(subject.terms, pa.string())
-            for part in row_parts(*subject.scores.shape):
-                scores = dense(subject.scores[part])
-                row, column, score = ranked_pairs(scores, scores >= np.float32(FLOOR))
-                columns = {
-                    "protein": pa.DictionaryArray.from_arrays(row, ids[part].combine_chunks()),
-                    "term": pa.DictionaryArray.from_arrays(column, terms),
-                    "score": score,
-                }
-                write_tsv(stream, pa.table(columns), header=part.start == 0)
+        save_tsv(out / "predictions.tsv", _pairs(ids, subject))
         write_json(out / "metrics.json", metrics)
         figures = write_report(out, metrics, model.card if model else None)
     params = {"data": settings.data, **{key: metrics[key] for key in ("data_digest", "subject")}}
@@ -132,6 +123,15 @@ def _write(
     with track(settings.tracking, name, params, tags, parent=model.card.run_id if model else None) as run:
         run.log(flat_metrics(metrics))
         run.attach(out / "metrics.json", out / "report.html", *figures)
+
+
+def _pairs(ids: pa.ChunkedArray, subject: Prediction) -> Iterator[pa.Table]:
+    terms = pa.array(subject.terms, pa.string())
+    for part in row_parts(*subject.scores.shape):
+        scores = dense(subject.scores[part])
+        row, column, score = ranked_pairs(scores, scores >= np.float32(FLOOR))
+        proteins = pa.DictionaryArray.from_arrays(row, ids[part].combine_chunks())
+        yield pa.table({"protein": proteins, "term": pa.DictionaryArray.from_arrays(column, terms), "score": score})
 
 
 def _splits(data: Data, task: str, split: str | None) -> dict[str, Labels]:

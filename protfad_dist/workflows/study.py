@@ -57,7 +57,7 @@ def study(
             text = (
                 f"Preset {settings.preset}, {seeds} seeds. Fmax or accuracy: the mean and its 95% interval over seeds."
             )
-            save_tsv(out / "study.tsv", study_rows(results))
+            save_tsv(out / "study.tsv", [study_rows(results)])
             write_sections(
                 out / "report.html",
                 "Study",
