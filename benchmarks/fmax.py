@@ -12,8 +12,9 @@ from protfad_dist.arrays import positions
 from protfad_dist.bio.labels import read_labels
 from protfad_dist.bio.obo import read_obo
 from protfad_dist.bio.ontology import Hierarchy, Ontology, incidence
-from protfad_dist.evaluate.subjects import table_prediction
-from protfad_dist.metrics.curves import accretion, curves, levels
+from protfad_dist.evaluate.table import table_prediction
+from protfad_dist.metrics.curves import accretion, curves
+from protfad_dist.metrics.truth import levels_over
 from protfad_dist.tsv import write_tsv
 
 UNIT = "proteins"
@@ -53,14 +54,15 @@ def prepare(real, scratch):
 
 
 def ours(folder):
+    import pandas  # noqa: F401  Arrow imports it on first use, and neither side's imports are timed
+
     def work():
         ontology, labels = Ontology(read_obo(folder / "go.obo")), read_labels(folder / "truth.tsv")
         ids = pc.unique(labels["protein"])
         terms, scores, _ = table_prediction(folder / "predictions/tool.tsv", ids, "go-bp", ontology, [])
         hierarchy = Hierarchy.over([*terms, *pc.unique(labels["term"]).to_pylist()], "go-bp", ontology)
-        passed = np.zeros((len(hierarchy), len(ids)), np.uint8)
-        passed[hierarchy.columns(terms)] = levels(scores, "cafa").T
-        passed, truth = hierarchy.propagate(passed.T), propagated(labels, ids, hierarchy)
+        passed = levels_over(scores, hierarchy.columns(terms), hierarchy, "cafa")
+        truth = propagated(labels, ids, hierarchy)
         ia = csv.read_csv(
             folder / "ia.tsv", csv.ReadOptions(column_names=["term", "weight"]), csv.ParseOptions(delimiter="\t")
         )

@@ -14,6 +14,15 @@ def count_lines(data: bytes) -> int:
     return sum(int(np.count_nonzero(piece == 10)) for _, piece in _pieces(data))
 
 
+def squeeze_tabs(data: bytes) -> bytes:
+    """One tab for each run of tabs, and none at the start of a line."""
+    raw, surplus = np.frombuffer(data, np.uint8), [np.flatnonzero([data[:1] == b"\t"])]
+    for start, piece in _pieces(data):
+        following = raw[start + 1 : start + 1 + _PIECE]
+        surplus.append(start + 1 + np.flatnonzero(((piece == 9) | (piece == 10))[: len(following)] & (following == 9)))
+    return np.delete(raw, np.concatenate(surplus)).tobytes() if any(map(len, surplus)) else data
+
+
 def cell_edges(data: bytes) -> tuple[np.ndarray, np.ndarray]:
     """The positions of tabs and line feeds after a leading -1, and which of those end a line."""
     edges, line_ends = [np.array([-1], np.int32)], [np.array([False])]

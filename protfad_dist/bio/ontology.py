@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from protfad_dist.arrays import offsets, ragged
 from protfad_dist.errors import InputError
 
 
@@ -29,17 +30,17 @@ class Ontology:
         return self._by_term("namespace")
 
     @cached_property
-    def parents(self) -> dict[str, list[str]]:
-        return self._by_term("parents")
+    def parents(self) -> dict[str, tuple[str, ...]]:
+        return self._lists("parents")
 
     @cached_property
-    def synonyms(self) -> dict[str, list[str]]:
-        return self._by_term("synonyms")
+    def synonyms(self) -> dict[str, tuple[str, ...]]:
+        return self._lists("synonyms")
 
     @cached_property
     def enzymes(self) -> dict[str, list[str]]:
         """The EC numbers that each term refers to, from the third level on."""
-        return {term: [n for n in own if is_informative(n, "ec", None)] for term, own in self._by_term("ec").items()}
+        return {term: [n for n in own if is_informative(n, "ec", None)] for term, own in self._lists("ec").items()}
 
     @cached_property
     def _successors(self) -> dict[str, list[str]]:
@@ -50,8 +51,18 @@ class Ontology:
                 successors[row["term"]] = row["replaced_by"]
         return successors
 
-    def _by_term(self, column: str) -> dict[str, Any]:
-        return dict(zip(self._live["term"].to_pylist(), self._live[column].to_pylist(), strict=True))
+    @cached_property
+    def _terms(self) -> list[str]:
+        return list(self._live["term"].to_pylist())
+
+    def _by_term(self, column: str) -> dict[str, str]:
+        return dict(zip(self._terms, self._live[column].to_pylist(), strict=True))
+
+    def _lists(self, column: str) -> dict[str, tuple[str, ...]]:
+        """As tuples, since so many lists would set off a full garbage collection."""
+        values, lengths = ragged(self._live[column])
+        flat, spans = tuple(values), pairwise(offsets(lengths).tolist())
+        return {term: flat[start:stop] for term, (start, stop) in zip(self._terms, spans, strict=True)}
 
     def current(self, term: str, depth: int = 8) -> list[str]:
         """The live terms that an id stands for: itself, or what it was merged into or replaced by."""
@@ -114,9 +125,9 @@ class Hierarchy:
             reach = further
         return reach
 
-    def propagate(self, scores: np.ndarray) -> np.ndarray:
+    def propagate(self, scores: np.ndarray, copy: bool = True) -> np.ndarray:
         """Raise each column of `scores` [proteins, terms] to the greatest of its descendants."""
-        by_term = np.array(scores.T, order="C")
+        by_term = np.array(scores.T, order="C", copy=copy)
         for child in reversed(range(len(self))):
             for parent in self.parents[child]:
                 np.maximum(by_term[parent], by_term[child], out=by_term[parent])
@@ -127,7 +138,7 @@ def is_informative(term: str, task: str, ontology: Ontology | None) -> bool:
     """False for a GO root, and for an EC number that stops before its third level."""
     if task == "ec":
         return term.count(".") == 3 and term.split(".")[2] != "-"
-    return not (task.startswith("go") and ontology and ontology.parents.get(term) == [])
+    return not (task.startswith("go") and ontology and ontology.parents.get(term) == ())
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from protfad_dist.bio import ids, terms
-from protfad_dist.bio.tables import collect, open_table
+from protfad_dist.bio.rows import Rows
+from protfad_dist.bio.tables import Table, collect, open_table
 from protfad_dist.errors import InputError
 
-SCHEMA = pa.schema({"protein": pa.string(), "term": pa.string(), "score": pa.float64()})
+_CODED = pa.dictionary(pa.int32(), pa.string())  # each chunk has its own dictionary, in which values can repeat
+SCHEMA = pa.schema({"protein": _CODED, "term": _CODED, "score": pa.float32()})
 _COLUMNS = {
     "protein": ids.PROTEIN_NAMES,
     "term": ("term", "term id", *terms.GO_NAMES, *terms.EC_NAMES, "go term/ec number", "label", "class"),
@@ -28,26 +31,27 @@ def read_predictions(path: Path) -> pa.Table:
     ontology = any(re.match(r"(?i)GO:|EC:|\d\.[\d-]+\.", "".join(cells[1:2])) for _, cells in sample)
     if cafa or (ontology and not table.header and table.delimiter == "\t"):
         table = replace(table, delimiter=" ")  # CAFA lets tabs and spaces be mixed
-    parts, models = [], 0
-    for rows in table.rows():
-        if cafa:
-            first = rows.column(0)
-            models += pc.sum(pc.equal(first, "MODEL"), min_count=0).as_py()
-            rows.keep(pc.invert(pc.is_in(first, pa.array(_CAFA_WORDS))))
-        if table.delimiter == "," and not table.header:
-            extra = rows.column(3)
-            rows.require(
-                ~pc.ascii_is_decimal(extra).to_numpy(False), extra, "follows the score; is that a decimal comma?"
-            )
-        scores = rows.floats(table.columns["score"], "a score")
-        rows.require((scores >= 0) & (scores <= 1.0001), scores, "is not a score from 0 to 1")
-        labels = rows.parse(rows.column(table.columns["term"]), _term, pa.string())
-        parts.append(
-            pa.table([ids.protein_ids(rows, table.columns["protein"]), labels, scores.clip(0, 1)], schema=SCHEMA)
-        )
-    if models > 1:
+    parts = list(table.map(lambda rows: _parse(rows, table, cafa)))
+    if (models := sum(models for _, models in parts)) > 1:
         raise InputError(f"{path}: {models} MODEL sections; give each model a file of its own")
-    return collect(parts, SCHEMA)
+    return collect([part for part, _ in parts], SCHEMA)
+
+
+def _parse(rows: Rows, table: Table, cafa: bool) -> tuple[pa.Table, int]:
+    """Also the number of CAFA's MODEL lines."""
+    models = 0
+    if cafa:
+        first = rows.column(0)
+        models = pc.sum(pc.equal(first, "MODEL"), min_count=0).as_py()
+        rows.keep(pc.invert(pc.is_in(first, pa.array(_CAFA_WORDS))))
+    if table.delimiter == "," and not table.header:
+        extra = rows.column(3)
+        rows.require(~pc.ascii_is_decimal(extra).to_numpy(False), extra, "follows the score; is that a decimal comma?")
+    scores = rows.floats(table.columns["score"], "a score")
+    rows.require((scores >= 0) & (scores <= 1.0001), scores, "is not a score from 0 to 1")
+    labels = rows.coded(rows.column(table.columns["term"]), _term, pa.string())
+    proteins = rows.coded(ids.words(rows, table.columns["protein"]), ids.protein_id, pa.string())
+    return pa.table([proteins, labels, scores.astype(np.float32).clip(0, 1)], schema=SCHEMA), models
 
 
 @lru_cache(1 << 16)  # each block of a file names the same terms again

@@ -42,21 +42,12 @@ def _unquote(block: Block, delimiter: str) -> bytes:
     return "".join(out).encode(errors="surrogateescape")
 
 
-def _single_spaces(data: bytes) -> bytes:
-    """One space for each run of spaces and tabs, and none at the start of a line."""
-    data = data.translate(bytes.maketrans(b"\t", b" ")).lstrip(b" ")
-    letters = np.frombuffer(data, np.uint8)
-    space = letters == ord(" ")
-    surplus = np.flatnonzero(space[1:] & (space | (letters == ord("\n")))[:-1]) + 1
-    return np.delete(letters, surplus).tobytes() if len(surplus) else data
-
-
 def _as_tabs(block: Block, delimiter: str, quoted: bool) -> bytes:
-    data = block.data
+    data, has_quotes = block.data, quoted and b'"' in block.data
     if delimiter == " ":
-        data = _single_spaces(data)
-        block = Block(block.path, block.line, data)
-    if quoted and b'"' in data:
+        data = bytescan.squeeze_tabs(data.replace(b" ", b"\t"))
+        return _unquote(Block(block.path, block.line, data.replace(b"\t", b" ")), delimiter) if has_quotes else data
+    if has_quotes:
         return _unquote(block, delimiter)
     return data if delimiter == "\t" else data.translate(bytes.maketrans(b"\t" + delimiter.encode(), b" \t"))
 
@@ -156,6 +147,9 @@ class Rows:
         return values
 
     def parse(self, cells: pa.Array, parser: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
+        return self.coded(cells, parser, kind).dictionary_decode()
+
+    def coded(self, cells: pa.Array, parser: Callable[[str], Any], kind: pa.DataType) -> pa.DictionaryArray:
         """Apply `parser` once to each distinct cell. Its ValueError says what is wrong with the cell."""
         coded = cells.dictionary_encode()
         values = []
@@ -164,4 +158,4 @@ class Rows:
                 values.append(parser(cell))
             except ValueError as error:
                 self.require(pc.not_equal(cells, cell), cells, str(error))
-        return pa.array(values, kind).take(coded.indices)
+        return pa.DictionaryArray.from_arrays(coded.indices, pa.array(values, kind))

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,8 +16,10 @@ from protfad_dist.bio import files, workbook
 from protfad_dist.bio.files import Block
 from protfad_dist.bio.rows import PADDING, REMARKS, Rows
 from protfad_dist.errors import InputError
+from protfad_dist.threads import in_threads, parsing_threads
 
 Names = Mapping[str, Sequence[str]]  # role -> header spellings, best first; the first role is the row's key
+Parsed = TypeVar("Parsed")
 
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"\d+(\.\d+)?")
@@ -35,8 +38,8 @@ class Table:
     header: tuple[str, ...] = ()
     columns: Mapping[str, int] = field(default_factory=dict)
 
-    def blocks(self) -> Iterator[Block]:
-        for block in _blocks(self.path, files.BLOCK_BYTES):
+    def blocks(self, size: int | None = None) -> Iterator[Block]:
+        for block in _blocks(self.path, size or files.BLOCK_BYTES):
             skip = max(self.first_line - block.line, 0)
             yield Block(block.path, block.line + skip, block.data.split(b"\n", skip)[-1]) if skip else block
 
@@ -52,6 +55,11 @@ class Table:
 
     def rows(self) -> Iterator[Rows]:
         return map(self.split, self.blocks())
+
+    def map(self, parse: Callable[[Rows], Parsed]) -> Iterator[Parsed]:
+        """For a large table. The blocks are parsed in threads, and are smaller, since each thread holds one."""
+        blocks = self.blocks(files.BLOCK_BYTES // 4)
+        return in_threads(lambda block: parse(self.split(block)), blocks, parsing_threads())
 
     def sample(self) -> list[tuple[int, list[str]]]:
         """The first rows, with their line numbers."""

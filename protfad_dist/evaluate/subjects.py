@@ -1,15 +1,10 @@
-"""What is being judged: a model's scores, or another tool's table."""
-
-from pathlib import Path
+"""A model's scores for the proteins to judge, and whether it has seen their labels."""
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
 from protfad_dist.arrays import part_size, positions
-from protfad_dist.bio.ontology import Ontology, is_informative
-from protfad_dist.bio.predictions import read_predictions
 from protfad_dist.console import progress
 from protfad_dist.errors import InputError
 from protfad_dist.evaluate.baselines import Prediction
@@ -18,7 +13,6 @@ from protfad_dist.predict.scorer import Scorer, require_same_vectors
 from protfad_dist.predict.sources import Relations
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
-from protfad_dist.tasks import GO_NAMESPACES
 
 SCORING_BYTES = 1e9
 
@@ -41,37 +35,6 @@ def model_prediction(
     back = np.argsort(np.concatenate(order))
     matrices = (sparse.vstack(own)[back] for own in (scores, separate) if own)
     return Prediction(model.terms, *matrices), enzyme if model.card.gated else None
-
-
-def table_prediction(
-    path: Path, ids: pa.ChunkedArray, task: str, ontology: Ontology | None, notes: list[str]
-) -> Prediction:
-    """Rows about other proteins or other tasks are ignored. Of repeated pairs the greatest score counts."""
-    table = read_predictions(path)
-    rows, given = positions(table["protein"], ids), pc.unique(table["term"]).to_pylist()
-    if not (rows >= 0).any():
-        example = f", such as {table['protein'][0]}" if len(table) else ""
-        raise InputError(f"{path}: none of its proteins{example} is among those to score, such as {ids[0]}")
-    current = [_current(term, task, ontology) for term in given]
-    terms = sorted({term for own in current for term in own})
-    if not terms:
-        raise InputError(f"{path}: none of its terms, such as {given[0]}, belongs to {task}")
-    if unused := sum(not own for own in current):
-        notes.append(f"{unused:,} of the {len(given):,} terms in {path.name} are roots, unknown, or of another task")
-    scores, term = np.zeros((len(ids), len(terms)), np.float32), positions(table["term"], given)
-    values = table["score"].to_numpy().astype(np.float32)
-    for choice in range(max(map(len, current))):  # an obsolete term can have several successors
-        columns = positions([own[choice] if choice < len(own) else "" for own in current], terms)[term]
-        keep = (rows >= 0) & (columns >= 0)
-        np.maximum.at(scores.ravel(), (rows * len(terms) + columns)[keep], values[keep])
-    return Prediction(terms, scores)
-
-
-def _current(term: str, task: str, ontology: Ontology | None) -> list[str]:
-    own = [term.removeprefix("EC:")] if task == "ec" else [term]
-    if task in GO_NAMESPACES and ontology:
-        own = [live for live in ontology.current(term) if ontology.namespaces[live] == GO_NAMESPACES[task]]
-    return [one for one in own if is_informative(one, task, ontology)]
 
 
 def check_overlap(model: Model, data: Data, rows: np.ndarray, split: str, accepted: bool) -> tuple[bool, list[str]]:

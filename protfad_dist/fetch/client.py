@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from itertools import islice
 from typing import Any, TypeVar
 
 import httpx
 
 from protfad_dist.console import say
 from protfad_dist.errors import InputError, RunError
+from protfad_dist.threads import in_threads
 
 ATTEMPTS = 8
 FIRST_WAIT_SECONDS = 1.0
@@ -89,11 +88,8 @@ def opened(client: httpx.Client, url: str, json: Any = None, **options: Any) -> 
 
 
 def in_parallel(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-    """Results in order. Few are started ahead, so that a failure or an interrupt stops the requests soon."""
-    remaining = iter(items)
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        while some := list(islice(remaining, 8 * CONNECTIONS)):
-            yield from pool.map(work, some)
+    """Results in order. Enough are started ahead that one slow answer does not hold up the others."""
+    return in_threads(work, items, CONNECTIONS, ahead=7 * CONNECTIONS)
 
 
 def _retry_after(value: str) -> float:

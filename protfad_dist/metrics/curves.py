@@ -7,12 +7,13 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.arrays import owners, row_parts
+from protfad_dist.arrays import owners
 from protfad_dist.bio.ontology import Hierarchy
 
 Protocol = Literal["benchmark", "expanded", "cafa"]
 
 STEPS = 100
+TILE = 64  # proteins at a time: a cache line for each term
 SLACK = 1e-4  # of a step, so that a written 0.29 reaches the threshold 0.29 in any float type
 
 
@@ -81,15 +82,15 @@ def curves(
 ) -> Curves:
     """From `levels` [proteins, terms] and the labels, both as they are to be compared. `weights` are per term."""
     taus = thresholds(protocol)
-    (count, terms), bins = passed.shape, len(taus) + 1
+    count, bins = len(passed), len(taus) + 1
     called = np.zeros((count, bins))
-    for part in row_parts(count, terms):
-        chunk = np.ascontiguousarray(passed[part])
-        cells = np.flatnonzero(chunk > 0)  # several times as fast as `nonzero` of a matrix of numbers
-        row = cells // terms
-        amounts = None if weights is None else weights[cells - row * terms]
-        histogram = np.bincount(row * bins + chunk.take(cells), amounts, len(chunk) * bins)
-        called[part] = histogram.reshape(-1, bins)
+    for start in range(0, count, TILE):
+        chunk = np.ascontiguousarray(passed[start : start + TILE].T)  # propagation leaves each term's scores adjacent
+        cells, size = np.flatnonzero(chunk > 0), chunk.shape[1]  # several times as fast as `nonzero` of numbers
+        term = cells // size
+        amounts = None if weights is None else weights[term]
+        histogram = np.bincount((cells - term * size) * bins + chunk.take(cells), amounts, size * bins)
+        called[start : start + size] = histogram.reshape(-1, bins)
     row, column = owners(np.diff(truth.indptr)), truth.indices
     right = np.bincount(row * bins + passed[row, column], None if weights is None else weights[column], count * bins)
     right = right.reshape(count, bins).astype(float)

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.arrays import row_parts
+from protfad_dist.arrays import owners
 from protfad_dist.bio.ontology import Hierarchy, Ontology
-from protfad_dist.metrics.curves import Curves, Protocol, curves, levels
+from protfad_dist.metrics.curves import TILE, Curves, Protocol, curves, levels
 from protfad_dist.shards.labels import Labels
 
 Scores: TypeAlias = np.ndarray | sparse.csr_array
@@ -38,10 +38,7 @@ class Truth:
         return np.ones_like(self.labelled) if protocol != "cafa" and self.protocol != "cafa" else self.labelled
 
     def passed(self, scores: Scores, protocol: Protocol) -> np.ndarray:
-        wide = np.zeros((len(self.hierarchy), scores.shape[0]), np.uint8)
-        for part in row_parts(*scores.shape):
-            wide[self.columns, part] = levels(dense(scores[part]), protocol).T
-        return wide.T if protocol == "benchmark" else self.hierarchy.propagate(wide.T)
+        return levels_over(scores, self.columns, self.hierarchy, protocol)
 
     def curves(self, scores: np.ndarray, protocol: Protocol | None = None) -> Curves:
         protocol = protocol or self.protocol
@@ -74,6 +71,21 @@ class Tally:
     def headline(self) -> float:
         """Accuracy or Fmax: the figure that selection goes by."""
         return float(np.concatenate(self._correct).mean() if self.single_label else self.curves().fmax())
+
+
+def levels_over(scores: Scores, columns: np.ndarray, hierarchy: Hierarchy, protocol: Protocol) -> np.ndarray:
+    """`levels` as [proteins, terms of the hierarchy], from scores for its `columns`, propagated if the protocol is."""
+    count = scores.shape[0]
+    wide = np.zeros((len(hierarchy), count), np.uint8)
+    for start in range(0, count, TILE):
+        if isinstance(scores, np.ndarray):
+            wide[columns, start : start + TILE] = levels(scores[start : start + TILE], protocol).T
+        else:
+            ends = scores.indptr[start : start + TILE + 1]
+            own = slice(ends[0], ends[-1])
+            cells = columns[scores.indices[own]] * count + (start + owners(np.diff(ends)))
+            wide.ravel()[cells] = levels(scores.data[own], protocol)
+    return wide.T if protocol == "benchmark" else hierarchy.propagate(wide.T, copy=False)
 
 
 def dense(scores: Scores) -> np.ndarray:

@@ -16,7 +16,8 @@ from protfad_dist.errors import InputError
 from protfad_dist.evaluate.baselines import Prediction, baselines
 from protfad_dist.evaluate.groups import by_identity, by_modalities
 from protfad_dist.evaluate.judge import judge
-from protfad_dist.evaluate.subjects import check_overlap, model_prediction, table_prediction
+from protfad_dist.evaluate.subjects import check_overlap, model_prediction
+from protfad_dist.evaluate.table import table_prediction
 from protfad_dist.featurize.labels import assign_tasks
 from protfad_dist.files import exclusive, refuse_overwriting, write_json
 from protfad_dist.metrics.truth import dense

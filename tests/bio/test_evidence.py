@@ -87,6 +87,6 @@ def test_bad_predictions(write, content, message):
 
 def test_real_predictions(samples):
     cafa = read_predictions(samples / "cafa/ateam_1_9606_go.txt")
-    assert (len(cafa), rows(cafa[:1])) == (43, [("T96060020120", "GO:0008270", 0.8)])
+    assert (len(cafa), rows(cafa[:1])) == (43, [("T96060020120", "GO:0008270", pytest.approx(0.8))])
     example = read_predictions(samples / "cafa/cafaeval/predictions/pred_1.tsv")
-    assert (len(example), rows(example[:1])) == (504, [("T_33", "IDPO:00501", 0.06)])
+    assert (len(example), rows(example[:1])) == (504, [("T_33", "IDPO:00501", pytest.approx(0.06))])

@@ -136,6 +136,15 @@ def test_ragged_rows_equal_what_the_csv_module_wrote(table, delimiter):
         assert rows.column(index + 1).to_pylist() == ["".join(row[index : index + 1]).strip(' "') for row in table]
 
 
+@given(st.lists(st.text("a \t", max_size=8), min_size=1))
+def test_cells_between_any_spaces_and_tabs_equal_pythons(lines):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bytescan, "_PIECE", 3)
+        rows = Rows(files.Block(None, 1, "".join(f"{line}\n" for line in lines).encode()), " ")
+    for index in range(3):
+        assert rows.column(index).to_pylist() == ["".join(own.split()[index:][:1]) for own in lines if own.split()]
+
+
 @given(st.lists(st.integers(0, 2**31 - 1), min_size=1))
 def test_integers_equal_pythons(numbers):
     rows = Rows(files.Block(None, 1, "".join(f"{number}\n" for number in numbers).encode()))

@@ -13,6 +13,7 @@ from protfad_dist.bio.obo import read_obo
 from protfad_dist.bio.ontology import Hierarchy, Ontology
 from protfad_dist.metrics.bootstrap import interval
 from protfad_dist.metrics.curves import accretion, curves, levels
+from protfad_dist.metrics.truth import levels_over
 
 
 def measure(scores, labels, protocol):
@@ -49,13 +50,14 @@ def test_aupr_equals_scikit_learn():
     )
 
 
-def test_cafa_fmax_weighted_fmax_and_smin_equal_cafaeval(real_data):
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_cafa_fmax_weighted_fmax_and_smin_equal_cafaeval(real_data, form):
     obo, rng = real_data / "samples/go/go_2013_closed_subset.obo", np.random.default_rng(0)
     ontology = Ontology(read_obo(obo))
     terms = [t for t, space in ontology.namespaces.items() if space == "biological_process" and ontology.parents[t]]
     hierarchy = Hierarchy.over(terms, "go-bp", ontology)
-    given = rng.random((60, len(hierarchy))) < 0.02
-    given[np.arange(60), rng.integers(len(hierarchy), size=60)] = True
+    given = rng.random((90, len(hierarchy))) < 0.02
+    given[np.arange(90), rng.integers(len(hierarchy), size=90)] = True
     truth = sparse.csr_array(given) @ hierarchy.ancestors
     scores = (
         (rng.integers(1, 60, given.shape) + 40 * given + 0.5) / 100 * (rng.random(given.shape) < 0.03 + 0.6 * given)
@@ -72,7 +74,7 @@ def test_cafa_fmax_weighted_fmax_and_smin_equal_cafaeval(real_data):
     )
     theirs, _ = cafa_eval(str(obo), "predictions", "truth.tsv", ia="ia.tsv", no_orphans=True, n_cpu=1)
 
-    passed = hierarchy.propagate(levels(scores, "cafa"))
+    passed = levels_over(form(scores[:, ::-1]), np.arange(len(hierarchy))[::-1], hierarchy, "cafa")
     plain, weighted = curves(passed, truth, "cafa"), curves(passed, truth, "cafa", weights)
     assert plain.fmax() == pytest.approx(theirs["f"].max())
     assert weighted.fmax() == pytest.approx(theirs["f_w"].max())

@@ -1,0 +1,75 @@
+"""Another tool's table of predictions, as a sparse matrix over the proteins to score and the task's terms."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from protfad_dist.arrays import Column, positions
+from protfad_dist.bio.ontology import Ontology, is_informative
+from protfad_dist.bio.predictions import read_predictions
+from protfad_dist.errors import InputError
+from protfad_dist.evaluate.baselines import Prediction
+from protfad_dist.tasks import GO_NAMESPACES
+
+# A float32 from 0 to 1 has 30 bits, which sort as it does. With its cell's number above them, one sort of integers
+# orders the matrix and puts the greatest of repeated pairs last.
+SCORE_BITS = 30
+MOST_CELLS = 1 << (64 - SCORE_BITS)
+
+
+def table_prediction(path: Path, ids: Column, task: str, ontology: Ontology | None, notes: list[str]) -> Prediction:
+    """Rows about other proteins or other tasks are ignored. Of repeated pairs the greatest score counts."""
+    table = read_predictions(path)
+    proteins, named = _distinct(table["protein"]), _distinct(table["term"])
+    if not (positions(proteins, ids) >= 0).any():
+        example = f", such as {proteins[0]}," if len(table) else ""
+        raise InputError(f"{path}: none of its proteins{example} is among those to score, such as {ids[0]}")
+    current = [_current(term, task, ontology) for term in named.to_pylist()]
+    terms = sorted({term for own in current for term in own})
+    if not terms:
+        raise InputError(f"{path}: none of its terms, such as {named[0]}, belongs to {task}")
+    if len(ids) * len(terms) >= MOST_CELLS:
+        raise InputError(f"{path}: {len(ids):,} proteins by {len(terms):,} terms is over {MOST_CELLS:,} pairs")
+    if unused := sum(not own for own in current):
+        notes.append(f"{unused:,} of the {len(named):,} terms in {path.name} are roots, unknown, or of another task")
+    choices = [  # an obsolete term can have several successors
+        positions([own[choice] if choice < len(own) else "" for own in current], terms)
+        for choice in range(max(map(len, current)))
+    ]
+    keys, count = np.empty(len(table) * len(choices), np.uint64), 0  # memory that is not written to costs nothing
+    for protein, term, score in (batch.columns for batch in table.to_batches()):
+        rows, values = positions(protein.dictionary, ids)[protein.indices.to_numpy()], score.to_numpy()
+        own_terms, wanted = positions(term.dictionary, named), (rows >= 0) & (values > 0)
+        for choice in choices:
+            columns = choice[own_terms][term.indices.to_numpy()]
+            own = ((rows * len(terms) + columns) << SCORE_BITS | values.view(np.int32))[wanted & (columns >= 0)]
+            keys[count : (count := count + len(own))] = own
+    del table
+    return Prediction(terms, _greatest(keys[:count], (len(ids), len(terms))))
+
+
+def _distinct(coded: pa.ChunkedArray) -> pa.Array:
+    return pa.chunked_array([chunk.dictionary for chunk in coded.chunks], pa.string()).unique()
+
+
+def _current(term: str, task: str, ontology: Ontology | None) -> list[str]:
+    own = [term.removeprefix("EC:")] if task == "ec" else [term]
+    if task in GO_NAMESPACES and ontology:
+        own = [live for live in ontology.current(term) if ontology.namespaces[live] == GO_NAMESPACES[task]]
+    return [one for one in own if is_informative(one, task, ontology)]
+
+
+def _greatest(keys: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Works in place."""
+    keys.sort()
+    bits = keys.astype(np.uint32)
+    bits &= (1 << SCORE_BITS) - 1
+    keys >>= SCORE_BITS
+    cells = keys.view(np.int64)
+    if (repeats := np.flatnonzero(cells[:-1] == cells[1:])).size:
+        cells, bits = np.delete(cells, repeats), np.delete(bits, repeats)
+    starts = np.searchsorted(cells, np.arange(shape[0] + 1) * shape[1])
+    cells %= shape[1]
+    return sparse.csr_array((bits.view(np.float32), cells, starts), shape=shape)
