@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from protfad_dist.ops import kernels
+from protfad_dist.ops import avx, kernels
 from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.geometry import Level
 
@@ -54,6 +54,10 @@ def point_convolution(x: Tensor, level: Level, edges: Edges, kernel: Tensor, wei
         from protfad_dist.ops.kernels.contract import Contract
 
         contracted: Tensor = Contract.apply(x.to(per_edge.dtype), per_edge, level.start, level.neighbour)
+    elif avx.usable(x.device, per_edge.dtype) and x.shape[1] % 8 == 0:
+        from protfad_dist.ops.avx.contract import Contract as CpuContract
+
+        contracted = CpuContract.apply(x.to(per_edge.dtype), per_edge, level.start, level.neighbour, level.owner)
     else:
         contracted = _contract(x, per_edge, level, edges.centre)
     return contracted @ weight

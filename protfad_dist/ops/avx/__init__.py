@@ -1,4 +1,4 @@
-"""A kernel for CPUs with AVX-512 bfloat16, which LLVM compiles in the process. Its stock form is one package up.
+"""Kernels for CPUs with AVX-512 bfloat16, which LLVM compiles in the process. Their stock forms are one package up.
 
 This module imports no llvmlite, so that asking costs nothing.
 """

@@ -14,22 +14,14 @@ from llvmlite import ir
 from torch import Tensor
 
 from protfad_dist.arrays import offsets
-from protfad_dist.ops.avx.program import FLOAT, INDEX, POINTER, WORD, Program, Value
+from protfad_dist.ops.avx.program import FLOAT, HALF, INDEX, POINTER, WORD, Program, Value
 
 LANES = 16
 KEYS_AT_ONCE = 8  # enough independent sums to hide the instruction's latency
 SUMS_AT_ONCE = 17  # more would not stay in registers
 LONGEST = 1024  # a sequence's keys, values and scores lie on the stack
 FLOATS, WORDS = ir.VectorType(FLOAT, LANES), ir.VectorType(WORD, LANES)
-HALF, ONE = ir.IntType(16), 0x3F80  # the bits of a bfloat16, and those of 1
-
-
-class _BFloat(ir.Type):
-    def _to_string(self) -> str:
-        return "bfloat"
-
-
-BFLOATS = ir.VectorType(_BFloat(), 2 * LANES)
+ONE = 0x3F80  # as a bfloat16
 
 
 def attend(qkv: Tensor, lengths: Sequence[int], turns: Tensor) -> Tensor:
@@ -158,9 +150,7 @@ def _exp2(p: Program, x: Value) -> Value:
 
 def _dot(p: Program, total: Value, words: Value, address: Value) -> Value:
     """`total`, plus the products of each lane's two numbers with the two at `address`."""
-    spread = p.shuffle_vector(p.insert_element(WORDS(0), p.get(address, WORD), WORD(0)), WORDS(0), WORDS(0))
-    factors = (p.bitcast(own, BFLOATS) for own in (words, spread))
-    return p.intrinsic("x86.avx512bf16.dpbf16ps.512", total, *factors)
+    return p.dot(total, words, p.spread(p.get(address, WORD), LANES))
 
 
 def _pack(p: Program, low: Value, high: Value) -> Value:

@@ -10,7 +10,16 @@ import torch
 from llvmlite import binding, ir
 
 INDEX, WORD, FLOAT, POINTER = ir.IntType(64), ir.IntType(32), ir.FloatType(), ir.PointerType()
+HALF = ir.IntType(16)  # the bits of a bfloat16
 Value = Any  # of the IR
+
+
+class _BFloat(ir.Type):
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+_BFLOAT = _BFloat()
 
 
 class Program(ir.IRBuilder):
@@ -40,9 +49,9 @@ class Program(ir.IRBuilder):
             total = self.add(total, self.mul(*factors))
         return total
 
-    def at(self, pointer: Value, *terms: Value | int | tuple[Value, Value | int]) -> Value:
-        """So many 32-bit words further."""
-        return self.gep(pointer, [self.linear(*terms)], inbounds=True, source_etype=WORD)
+    def at(self, pointer: Value, *terms: Value | int | tuple[Value, Value | int], kind: ir.Type = WORD) -> Value:
+        """So many items further."""
+        return self.gep(pointer, [self.linear(*terms)], inbounds=True, source_etype=kind)
 
     def get(self, pointer: Value, kind: ir.Type) -> Value:
         return self.load(pointer, typ=kind, align=4)
@@ -54,6 +63,22 @@ class Program(ir.IRBuilder):
         """One whose result has the type of its first argument."""
         signature = ir.FunctionType(values[0].type, [value.type for value in values])
         return self.call(self.module.declare_intrinsic(f"llvm.{name}", (), signature), values)
+
+    def spread(self, value: Value, lanes: int) -> Value:
+        empty = ir.VectorType(value.type, lanes)(None)
+        return self.shuffle_vector(self.insert_element(empty, value, WORD(0)), empty, ir.VectorType(WORD, lanes)(0))
+
+    def dot(self, total: Value, first: Value, second: Value) -> Value:
+        """Adds to each lane the two products of its words, each of which is two bfloat16 numbers."""
+        factors = (self.bitcast(own, ir.VectorType(_BFLOAT, 2 * total.type.count)) for own in (first, second))
+        return self.intrinsic(f"x86.avx512bf16.dpbf16ps.{32 * total.type.count}", total, *factors)
+
+    def narrowed(self, floats: Value) -> Value:
+        """As bfloat16, rounded to the nearest."""
+        lanes = floats.type.count
+        words = ir.VectorType(WORD, lanes)
+        rounded = self.lshr(self.add(self.bitcast(floats, words), words(0x8000)), words(16))
+        return self.trunc(rounded, ir.VectorType(HALF, lanes))
 
     @contextmanager
     def loop(self, stop: Value | int, step: int = 1) -> Iterator[Value]:
