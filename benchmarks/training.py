@@ -32,7 +32,7 @@ from protfad_dist.train.task import Task
 from protfad_dist.train.vocabulary import domain_vocabulary
 
 UNIT = "proteins"
-BATCH, WARM_UP, STEPS = (64, 10, 40) if GPU else (8, 1, 5)
+BATCH, WARM_UP, STEPS = (64, 10, 40) if GPU else (8, 2, 16)
 EPOCH = 30_000  # proteins, as in the published recipe
 
 
