@@ -3,7 +3,8 @@ import torch
 
 from protfad_dist.ops import avx
 from protfad_dist.ops.attention import packed_attention
-from protfad_dist.ops.convolution import describe_edges, point_convolution
+from protfad_dist.ops.convolution import point_convolution
+from protfad_dist.ops.edges import describe_edges
 from protfad_dist.ops.linear import frozen_linear
 from tests.helpers import chains
 

@@ -7,14 +7,22 @@ from hypothesis import strategies as st
 from benchmarks.plain.cdconv import EdgewiseEncoder
 from protfad_dist.config.schema import Structure
 from protfad_dist.models.cdconv import StructureEncoder
-from protfad_dist.ops.convolution import describe_edges, point_convolution
+from protfad_dist.ops import edges
+from protfad_dist.ops.convolution import point_convolution
+from protfad_dist.ops.edges import describe_edges
 from protfad_dist.ops.geometry import build_levels, chain_frames, radius_neighbours
 from tests.helpers import chains
 
 SETTINGS = Structure(radii=[8, 12, 16], channels=[8, 16, 16], kernel_channels=3, residue_width=8, dropout=0)
 
 
-@pytest.mark.parametrize("static", [False, True])
+@pytest.fixture(params=["as on a CPU", "as on a GPU"])
+def static(request, monkeypatch):
+    if request.param == "as on a GPU":
+        monkeypatch.setattr(edges, "_sorted", edges._spread)
+    return request.param == "as on a GPU"
+
+
 def test_frames_merging_and_convolution_equal_the_authors(real_data, static):
     golden = np.load(real_data / "golden/cdconv.npz")
     position, owner = golden["level0_pos"], golden["level0_protein"]
@@ -33,7 +41,6 @@ def test_frames_merging_and_convolution_equal_the_authors(real_data, static):
         torch.testing.assert_close(ours[level.real], out)
 
 
-@pytest.mark.parametrize("static", [False, True])
 def test_outputs_gradients_and_statistics_equal_the_edgewise_form(static):
     lengths = [61, 1, 2, 3, 40]
     ours, plain = StructureEncoder(SETTINGS).double(), EdgewiseEncoder(SETTINGS).double()

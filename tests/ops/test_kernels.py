@@ -6,8 +6,9 @@ import torch.nn.functional as F
 
 from protfad_dist.ops import infonce, kernels, rows
 from protfad_dist.ops.attention import packed_attention
-from protfad_dist.ops.convolution import describe_edges, point_convolution
+from protfad_dist.ops.convolution import point_convolution
 from protfad_dist.ops.device import default_device, move
+from protfad_dist.ops.edges import describe_edges
 from protfad_dist.ops.norm import MaskedNorm
 from tests.helpers import chains
 
