@@ -17,7 +17,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from protfad_dist.train.engine import EngineFactory, TorchEngine
+from protfad_dist.train.engine import EngineFactory, TorchEngine, clip_gradients
 
 TIMEOUT = timedelta(minutes=30)
 
@@ -49,7 +49,7 @@ class DeepSpeedEngine:
         self._engine.backward(sum(terms.values()))
         if scaler := self._engine.torch_autocast_z0_gradscaler:
             scaler.unscale_(self._optimizer)
-        nn.utils.clip_grad_norm_(self._parameters, self._clip, foreach=True)
+        clip_gradients(self._parameters, self._clip)
         self._engine.step()
         return {name: value.detach() for name, value in terms.items()}
 

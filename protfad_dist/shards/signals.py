@@ -13,6 +13,7 @@ HYDROPATHY = np.array(  # Kyte and Doolittle, 1982, for ACDEFGHIKLMNPQRSTVWY and
 BASIC, ACIDIC = (np.isin(list("ACDEFGHIKLMNPQRSTVWYX"), list(letters)).astype(float) for letters in ("KR", "DE"))
 OTHER = 20
 HELIX, MEMBRANE_HYDROPATHY = 19, 1.6
+LONGEST_WINDOW = 20
 MEASURES, LETTERS = 12 + 4 * 20, 5 * 20  # the widths of the two parts
 
 
@@ -24,30 +25,35 @@ def sorting_signals(residues: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         residues[np.where(np.arange(size) < lengths[:, None], first[:, None] + step * np.arange(size), -1)]
         for first, step, size in ((bounds[:-1], 1, 70), (bounds[1:] - 1, -1, 40))
     )
-    stops = bounds[1:][owner]
-
-    def windows(scale: np.ndarray, size: int) -> np.ndarray:
-        """The mean over `size` residues from each, with zeros past the protein's end. Tenths add up exactly."""
-        sums = np.append(0, np.rint(10 * scale).astype(np.int64)[residues].cumsum())
-        return np.asarray((sums[np.minimum(np.arange(size, size + len(owner)), stops)] - sums[:-2]) / (10 * size))
+    # After each protein comes a window's length of residues that count as zero.
+    starts = bounds[:-1] + LONGEST_WINDOW * np.arange(len(lengths))
+    spaced = np.insert(residues, np.repeat(bounds[1:], LONGEST_WINDOW), OTHER)
+    hydropathy, basic, acidic = (
+        np.append(0, np.rint(10 * scale).astype(np.int64).take(spaced).cumsum())
+        for scale in (HYDROPATHY, BASIC, ACIDIC)
+    )
 
     def reduced(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
-        result = np.zeros(len(lengths))
-        result[lengths > 0] = operation.reduceat(values, bounds[:-1][lengths > 0], dtype=float)
-        return result
+        """Over the windows that start in each protein."""
+        spans = np.column_stack([starts, starts + lengths]).ravel()
+        return np.where(lengths > 0, operation.reduceat(values, spans, dtype=np.int64)[::2], 0)
 
-    helices = windows(HYDROPATHY, HELIX)
+    def greatest_mean(sums: np.ndarray, size: int) -> np.ndarray:
+        """The sums are of tenths, which add up exactly."""
+        return reduced(np.maximum, sums[size:] - sums[:-size]) / (10 * size)
+
+    helices = hydropathy[HELIX:] - hydropathy[:-HELIX]
     measures = [
         np.log1p(lengths),
         _most_hydrophobic(head[:, :35], 9),  # a signal peptide
         _most_hydrophobic(head, HELIX),
         _most_hydrophobic(tail, HELIX),  # a tail anchor
-        reduced(np.maximum, helices),
-        reduced(np.minimum, helices),
-        np.log1p(reduced(np.add, helices > MEMBRANE_HYDROPATHY)),
-        reduced(np.maximum, windows(BASIC, 6)),  # a nuclear localisation signal
-        reduced(np.maximum, windows(BASIC, 20)),
-        reduced(np.maximum, windows(ACIDIC, 20)),
+        reduced(np.maximum, helices) / (10 * HELIX),
+        reduced(np.minimum, helices) / (10 * HELIX),
+        np.log1p(reduced(np.add, helices > round(10 * HELIX * MEMBRANE_HYDROPATHY))),
+        greatest_mean(basic, 6),  # a nuclear localisation signal
+        greatest_mean(basic, 20),
+        greatest_mean(acidic, 20),
         (BASIC - ACIDIC)[head[:, :30]].mean(1),  # a mitochondrial presequence is basic, and long free of acids
         np.log1p((ACIDIC[head].cumsum(1) == 0).sum(1)),
     ]

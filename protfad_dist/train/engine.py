@@ -17,6 +17,13 @@ class Engine(Protocol):
 EngineFactory = Callable[[nn.Module, torch.optim.Optimizer, float, torch.dtype], Engine]
 
 
+def clip_gradients(parameters: list[nn.Parameter], limit: float) -> None:
+    """A CPU can look at the norm without waiting, and spare the pass that would multiply by one."""
+    norm = nn.utils.get_total_norm([own.grad for own in parameters if own.grad is not None], foreach=True)
+    if not (norm.is_cpu and norm <= limit):
+        nn.utils.clip_grads_with_norm_(parameters, limit, norm, foreach=True)
+
+
 class TorchEngine:
     """For one process without a launcher."""
 
@@ -31,7 +38,7 @@ class TorchEngine:
             terms: dict[str, Tensor] = self.module(batch)
         self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
         self.scaler.unscale_(self.optimizer)
-        nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
+        clip_gradients(self.parameters, self.clip)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
