@@ -1,5 +1,6 @@
 """The `protfad` command. A module here imports its job only when it runs, which keeps `--help` quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -54,6 +55,8 @@ for order, command in enumerate(COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     silence_telemetry()
+    # With torch loaded, a full garbage collection takes 0.15 s, and imports alone would set off several.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     given = sys.argv[1:] if arguments is None else arguments
     tokens = [token for token in given if not token.startswith("--local_rank=")]  # DeepSpeed's launcher adds it
     try:

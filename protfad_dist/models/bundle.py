@@ -11,6 +11,7 @@ from torch import Tensor
 
 from protfad_dist.files import atomic, checksum, read_record, read_verified, write_json
 from protfad_dist.shards.writer import parquet_bytes
+from protfad_dist.threads import in_threads, parsing_threads
 
 WEIGHTS = "weights.safetensors"
 
@@ -31,12 +32,15 @@ def read_bundle(
     record_path: Path, supported: int, what: str
 ) -> tuple[dict[str, Any], dict[str, pa.Table], dict[str, Tensor]]:
     record = read_record(record_path, supported, what)
-    contents = {
-        name: read_verified(record_path.parent / name, sha256, "Copy the folder again, or train anew.")
-        for name, sha256 in record.pop("files").items()
-    }
-    tensors = load(contents.pop(WEIGHTS))
-    return record, {Path(name).stem: pq.read_table(pa.BufferReader(data)) for name, data in contents.items()}, tensors
+    checksums = record.pop("files")
+
+    def read(name: str) -> Any:
+        data = read_verified(record_path.parent / name, checksums[name], "Copy the folder again, or train anew.")
+        return load(data) if name == WEIGHTS else pq.ParquetFile(pa.BufferReader(data)).read()
+
+    names = [name for name in checksums if name != WEIGHTS]
+    tensors, *tables = in_threads(read, [WEIGHTS, *names], parsing_threads(), ahead=len(names))
+    return record, {Path(name).stem: table for name, table in zip(names, tables, strict=True)}, tensors
 
 
 def under(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -40,13 +40,14 @@ class Relations:
 class Donors:
     """Training proteins that have something to pass on."""
 
-    table: pa.Table  # protein, entries
+    table: pa.Table  # protein, entries, and the row in the model's `reference`
     labels: sparse.csr_array  # [proteins, terms]
 
     @classmethod
     def of(cls, reference: pa.Table, column: str, terms: int) -> "Donors":
-        table = reference.filter(ragged(reference[column])[1] > 0)
-        values, counts = ragged(table[column])
+        values, counts = ragged(reference[column])
+        table = reference.select(["protein", "entries"]).append_column("row", pa.arange(0, len(reference)))
+        table, counts = table.filter(counts > 0), counts[counts > 0]
         return cls(table, incidence(owners(counts), values, (len(counts), terms)).astype(np.float32))
 
     def weights(
@@ -181,8 +182,10 @@ class Sources:
 
     @cached_property
     def _embedding_neighbours(self) -> list[Neighbours]:
-        parts = ((*self._standardised(donors.table), donors.labels) for donors in self.donors)
-        return [Neighbours(vectors, labels[known]) for known, vectors, labels in parts]
+        known, vectors = self._standardised(self.model.tables["reference"])
+        places = np.cumsum(known) - 1
+        parts = ((donors.table["row"].to_numpy(), donors.labels) for donors in self.donors)
+        return [Neighbours(vectors[places[rows[known[rows]]]], labels[known[rows]]) for rows, labels in parts]
 
     @cached_property
     def _mappings(self) -> dict[str, DomainMapping]:
