@@ -7,7 +7,7 @@ import pyarrow as pa
 from protfad_dist.arrays import positions
 from protfad_dist.bio.hits import read_hits
 from protfad_dist.bio.homology import has_diamond, search
-from protfad_dist.bio.links import read_links
+from protfad_dist.bio.links import Links
 from protfad_dist.config.schema import Settings
 from protfad_dist.errors import InputError
 from protfad_dist.files import checksum
@@ -23,19 +23,26 @@ class Relater:
     def __init__(self, models: Sequence[Model], settings: Settings) -> None:
         self.models, self.settings = models, settings
         self._given_hits = read_hits(settings.hits) if settings.hits else None
+        self._links = {
+            model.card.identity: Links(
+                settings.links, settings.link_aliases, model.tables["reference"]["protein"].combine_chunks()
+            )
+            for model in models
+            if settings.links and "interactions" in model.card.sources
+        }
 
     def __call__(self, proteins: pa.Table) -> list[Relations]:
         """For each model. `proteins` has `protein` and `sequence`."""
         searched: dict[str, pa.Table | None] = {}
         relations = []
         for model in self.models:
-            hits, sources = None, model.card.sources
-            if "homology" in sources:
+            hits = None
+            if "homology" in model.card.sources:
                 if model.card.data_digest not in searched:
                     searched[model.card.data_digest] = self.hits(proteins, model.tables["sequences"])
                 hits = searched[model.card.data_digest]
-            links = self._links(proteins, model.tables["reference"]) if "interactions" in sources else None
-            relations.append(Relations(hits, links))
+            links = self._links.get(model.card.identity)
+            relations.append(Relations(hits, links and links.of(proteins["protein"])))
         return relations
 
     def hits(self, queries: pa.Table, targets: pa.Table) -> pa.Table | None:
@@ -53,18 +60,6 @@ class Relater:
         hits = search(next(sequences), next(sequences), "--sensitive", "--max-target-seqs", str(HITS_PER_QUERY))
         ids = {"query": queries["protein"].take(hits["query"]), "target": targets["protein"].take(hits["target"])}
         return pa.table(ids | {name: hits[name] for name in ("identity", "bitscore", "cover")})
-
-    def _links(self, proteins: pa.Table, reference: pa.Table) -> pa.Table | None:
-        if not self.settings.links:
-            return None
-        ids = {*proteins["protein"].to_pylist(), *reference["protein"].to_pylist()}
-        links = read_links(self.settings.links, self.settings.link_aliases, ids)
-        if not any((positions(links[end], reference["protein"]) >= 0).any() for end in "ab"):
-            raise InputError(
-                f"{self.settings.links}: links no training protein, such as {reference['protein'][0]}. "
-                "If STRING has other ids for them, give its aliases file with --set link_aliases=FILE"
-            )
-        return links
 
 
 def relation_checksums(settings: Settings) -> list[str]:

@@ -33,7 +33,7 @@ class Relations:
     """Between proteins and training proteins, by id. None means unavailable, not that nothing was found."""
 
     hits: pa.Table | None = None  # query, target, identity, bitscore
-    links: pa.Table | None = None  # a, b, score
+    links: pa.Table | None = None  # a, its training partner b, score
 
 
 @dataclass(frozen=True)
@@ -164,8 +164,7 @@ class Sources:
         return Evidence(scores, np.tanh(greatest(bits[0]) / 500))
 
     def _interactions(self, ids: pa.ChunkedArray, links: pa.Table) -> Evidence:
-        both = pa.concat_tables([links, links.select(["b", "a", "score"]).rename_columns(["a", "b", "score"])])
-        weights = self.donors[0].weights(ids, both["a"], both["b"], both["score"])
+        weights = self.donors[0].weights(ids, links["a"], links["b"], links["score"])
         return Evidence([weighted_share(weights, self.donors[0].labels)], greatest(weights))
 
     @cached_property

@@ -1,9 +1,11 @@
 """Tables that other tools make: SIFTS, STRING links, homology hits and predictions."""
 
+import pyarrow as pa
 import pytest
 
+from protfad_dist.bio import files
 from protfad_dist.bio.hits import read_hits
-from protfad_dist.bio.links import read_links
+from protfad_dist.bio.links import Links
 from protfad_dist.bio.predictions import read_predictions
 from protfad_dist.bio.sifts import read_sifts
 from protfad_dist.errors import InputError
@@ -23,18 +25,27 @@ def test_sifts(samples, write):
     assert rows(read_sifts(write("PDB,CHAIN,SP_PRIMARY\n1E10,NA,P1\n"))) == [("1e10", "NA", "P1")]
 
 
-def test_links(write):
+def partners(links, aliases, training, proteins):
+    found = Links(links, aliases, pa.array(training)).of(pa.array(proteins, pa.string()))
+    return [(a, b, round(score, 6)) for a, b, score in rows(found)]
+
+
+@pytest.mark.parametrize("block_bytes", [1 << 20, 40])
+def test_links(write, monkeypatch, block_bytes):
+    monkeypatch.setattr(files, "BLOCK_BYTES", block_bytes)
     links, aliases = write(LINKS), write(ALIASES, "aliases")
-    assert rows(read_links(links)) == [("YA.1", "YB", 0.9), ("YA.1", "YC", 0.15)]
-    assert rows(read_links(links, keep=["YA.1", "4932.YC"])) == [("YA.1", "4932.YC", 0.15)]
-    assert rows(read_links(links, aliases, ["P00001", "P00002", "Q00003"])) == [
+    assert partners(links, None, ["YB", "4932.YC"], ["YA.1"]) == [("YA.1", "4932.YC", 0.15), ("YA.1", "YB", 0.9)]
+    assert partners(links, None, ["YA.1"], ["YA.1", "YC", "new"]) == [("YC", "YA.1", 0.15)]
+    assert partners(links, aliases, ["Q00003"], ["P00001", "P00002"]) == [
         ("P00001", "Q00003", 0.9),
         ("P00002", "Q00003", 0.9),
     ]
-    assert ("P00002", "YC", 0.15) in rows(read_links(links, aliases))
-    assert rows(read_links(write("a\tb\t0.5\n", "own"))) == [("a", "b", 0.5)]
-    with pytest.raises(InputError, match=r"4932\.YA\.1 .* P00001; give STRING's aliases file"):
-        read_links(links, keep=["P00001"])
+    assert partners(links, None, ["YB"], []) == []
+    assert partners(write("a\tb\t0.5\nb\ta\t0.25\n", "own"), None, ["a", "b"], ["b"]) == [("b", "a", 0.5)]
+    with pytest.raises(InputError, match=r"such as P00001; its ids look like 4932\.YA\.1.*link_aliases"):
+        partners(links, None, ["P00001"], [])
+    with pytest.raises(InputError, match="links no training protein"):
+        partners(write("protein1 protein2 combined_score\n", "empty"), None, ["P00001"], [])
 
 
 @pytest.mark.parametrize(
