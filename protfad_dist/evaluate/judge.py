@@ -1,11 +1,11 @@
 """All the figures of one method on one set of proteins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from protfad_dist.bio.ontology import Ontology
+from protfad_dist.bio.ontology import Hierarchy, Ontology
 from protfad_dist.evaluate.baselines import Prediction
 from protfad_dist.evaluate.groups import Groups
 from protfad_dist.metrics.bootstrap import interval
@@ -19,18 +19,22 @@ FREQUENCY_BINS = {"under 30": (0, 30), "30 to 99": (30, 100), "100 to 999": (100
 Figures = dict[str, Any]
 
 
+class Background:
+    """How often these terms and their ancestors are among the training labels, and the information in each."""
+
+    def __init__(self, training: Labels, terms: Iterable[str], ontology: Ontology | None) -> None:
+        self.ontology, self.hierarchy = ontology, Hierarchy.over({*terms, *training.terms}, training.task, ontology)
+        labels = training.propagated(self.hierarchy)
+        self.counts = labels.sum(0)
+        self.accretion = accretion(labels, self.hierarchy) if labels.nnz else None
+
+
 def judge(
-    prediction: Prediction,
-    labels: Labels,
-    training: Labels,
-    ontology: Ontology | None,
-    groups: dict[str, Groups],
-    single_label: bool,
+    prediction: Prediction, labels: Labels, background: Background, groups: dict[str, Groups], single_label: bool
 ) -> Figures:
-    truth = Truth(labels, prediction.terms, ontology)
-    seen = Truth(training, truth.hierarchy.terms, ontology)
-    own_columns = seen.hierarchy.columns(truth.hierarchy.terms)
-    counts = seen.expanded.sum(0)[own_columns]
+    truth = Truth(labels, prediction.terms, background.ontology)
+    own_columns = background.hierarchy.columns(truth.hierarchy.terms)
+    counts = background.counts[own_columns]
     bins = {name: (counts >= low) & (counts < high) for name, (low, high) in FREQUENCY_BINS.items()}
     if single_label:
         by_frequency = {name: truth.given[:, terms].sum(1) > 0 for name, terms in bins.items()}
@@ -38,15 +42,15 @@ def judge(
 
     figures: Figures = {"fmax": {}}
     for protocol in PROTOCOLS:
-        if protocol != "benchmark" and labels.task.startswith("go") and ontology is None:
+        if protocol != "benchmark" and labels.task.startswith("go") and background.ontology is None:
             continue  # they add ancestors
         as_trained = protocol == "benchmark" and labels.official and prediction.separate is not None
         passed = truth.passed(prediction.separate if as_trained else prediction.scores, protocol)
         wanted, counted = truth.given if protocol == "benchmark" else truth.expanded, truth.counted(protocol)
         every = curves(passed, wanted, protocol)
         figures["fmax"][protocol] = _fmax(every[counted])
-        if protocol == "cafa" and training.labelled.any():
-            weighted = curves(passed, wanted, protocol, accretion(seen.expanded, seen.hierarchy)[own_columns])[counted]
+        if protocol == "cafa" and background.accretion is not None:
+            weighted = curves(passed, wanted, protocol, background.accretion[own_columns])[counted]
             figures |= {"weighted_fmax": _fmax(weighted), "smin": _estimate(weighted.smin, len(weighted))}
         if protocol == truth.protocol:
             figures |= _details(every[counted])

@@ -15,7 +15,7 @@ from protfad_dist.console import say, show_table
 from protfad_dist.errors import InputError
 from protfad_dist.evaluate.baselines import Prediction, baselines
 from protfad_dist.evaluate.groups import by_identity, by_modalities
-from protfad_dist.evaluate.judge import judge
+from protfad_dist.evaluate.judge import Background, judge
 from protfad_dist.evaluate.subjects import check_overlap, model_prediction
 from protfad_dist.evaluate.table import table_prediction
 from protfad_dist.featurize.labels import assign_tasks
@@ -72,6 +72,8 @@ def evaluate(
     methods = {"model": subject} | ({} if brief else baselines(data, training, rows, hits))
 
     single_label = model.card.single_label if model else training.single_label
+    named = [own.terms for own in methods.values()] + [own.terms for own in sets.values()]
+    background = Background(training, set().union(*named), data.ontology)
     results, first = dict[str, Any](), 0
     for name, labels in sets.items():
         own = slice(first, first := first + len(labels.rows))
@@ -79,7 +81,7 @@ def evaluate(
         results[name] = {"proteins": len(labels.rows), "labelled": int(labels.labelled.sum()), "methods": {}}
         for method, (terms, scores, separate) in methods.items():
             part = Prediction(terms, scores[own], None if separate is None else separate[own])
-            results[name]["methods"][method] = judge(part, labels, training, data.ontology, groups, single_label)
+            results[name]["methods"][method] = judge(part, labels, background, groups, single_label)
         if model and enzyme is not None and not labels.has_any.all():
             refused = enzyme[own] < model.card.enzyme_threshold
             kinds = {"enzymes": labels.has_any, "non_enzymes": ~labels.has_any}
