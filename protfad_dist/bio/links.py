@@ -27,8 +27,8 @@ class Links:
     A protein goes by STRING's id, with or without the taxon, or by any name that the aliases file gives it.
     """
 
-    def __init__(self, path: Path, aliases: Path | None, training: pa.Array) -> None:
-        known = pa.concat_arrays([training, *_read_aliases(aliases, "alias", training)["protein"].chunks])
+    def __init__(self, path: Path, aliases: Path | None, training: pa.ChunkedArray) -> None:
+        known = pa.concat_arrays([*training.chunks, *_read_aliases(aliases, "alias", training)["protein"].chunks])
         words, self._ends, self._scores = _read_links(path, known)
         if not len(self._scores):
             example = f"; its ids look like {words[0]}" if len(words) else ""
@@ -84,7 +84,7 @@ def _without_taxon(words: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(words, r"^\d+\.", "", max_replacements=1)
 
 
-def _read_aliases(path: Path | None, role: str, wanted: pa.Array) -> pa.Table:
+def _read_aliases(path: Path | None, role: str, wanted: Column) -> pa.Table:
     """The rows that have one of `wanted` in this column."""
     if path is None:
         return _ALIASES.empty_table()

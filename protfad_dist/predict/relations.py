@@ -24,9 +24,7 @@ class Relater:
         self.models, self.settings = models, settings
         self._given_hits = read_hits(settings.hits) if settings.hits else None
         self._links = {
-            model.card.identity: Links(
-                settings.links, settings.link_aliases, model.tables["reference"]["protein"].combine_chunks()
-            )
+            model.card.identity: Links(settings.links, settings.link_aliases, model.tables["reference"]["protein"])
             for model in models
             if settings.links and "interactions" in model.card.sources
         }
@@ -48,11 +46,7 @@ class Relater:
     def hits(self, queries: pa.Table, targets: pa.Table) -> pa.Table | None:
         """The user's table if there is one; else DIAMOND's; None without either."""
         if (given := self._given_hits) is not None:
-            if len(given) and not (positions(given["target"], targets["protein"]) >= 0).any():
-                raise InputError(
-                    f"{self.settings.hits}: none of its targets, such as {given['target'][0]}, is a training protein, "
-                    f"such as {targets['protein'][0]}"
-                )
+            _require_targets(given, targets["protein"], self.settings)
             return given.filter(positions(given["query"], queries["protein"]) >= 0)
         if not has_diamond():
             return None
@@ -60,6 +54,22 @@ class Relater:
         hits = search(next(sequences), next(sequences), "--sensitive", "--max-target-seqs", str(HITS_PER_QUERY))
         ids = {"query": queries["protein"].take(hits["query"]), "target": targets["protein"].take(hits["target"])}
         return pa.table(ids | {name: hits[name] for name in ("identity", "bitscore", "cover")})
+
+
+def check_relations(settings: Settings, training: pa.ChunkedArray) -> None:
+    """Before training. It needs these files only at its end, and with a mended file it would start again."""
+    if settings.hits:
+        _require_targets(read_hits(settings.hits), training, settings)
+    if settings.links and "interactions" in settings.blend.sources:
+        Links(settings.links, settings.link_aliases, training)
+
+
+def _require_targets(hits: pa.Table, training: pa.ChunkedArray, settings: Settings) -> None:
+    if len(hits) and not (positions(hits["target"], training) >= 0).any():
+        raise InputError(
+            f"{settings.hits}: none of its targets, such as {hits['target'][0]}, is a training protein, "
+            f"such as {training[0]}"
+        )
 
 
 def relation_checksums(settings: Settings) -> list[str]:

@@ -12,7 +12,7 @@ from protfad_dist.models import pretrained as embeddings
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.ops.ranks import first_ranks_copy, rank
 from protfad_dist.predict import model as models
-from protfad_dist.predict.relations import relation_checksums
+from protfad_dist.predict.relations import check_relations, relation_checksums
 from protfad_dist.report.card import model_card
 from protfad_dist.runtime.registry import write_flavour
 from protfad_dist.shards.reader import Data
@@ -95,6 +95,7 @@ def train(
         if finished:
             say(f"{folder} already holds this model")
             return folder
+        check_relations(settings, data.ids(data.rows("train")))
         counts = len(task.train.rows), len(task.valid.rows), len(task.terms)
         say("{}: {:,} training and {:,} validation proteins, {:,} terms".format(name, *counts))
         fad = (

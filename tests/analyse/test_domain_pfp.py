@@ -9,6 +9,7 @@ from scipy import sparse
 from benchmarks.plain.loops import neighbour_scores
 from protfad_dist.analyse.funsim import go_score, relevance
 from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.errors import InputError
 from protfad_dist.predict.blend import Blender
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.relations import Relater
@@ -119,3 +120,11 @@ def test_all_analyses_run_and_hidden_pairs_stay_hidden(proteome, small_esm, data
     assert results["funsim"]["spearman"] < 0
     assert results["probe"]["domain embeddings"]["all"] > results["probe"]["ESM-2"]["all"]  # this ESM-2 is random
     assert Path("out/report.html").read_text().count("data:image/png") == 2
+
+
+@pytest.mark.parametrize(("name", "text"), [("hits", "a\tb\t50\t80\n"), ("links", "a\tb\t900\n")])
+def test_a_file_about_other_proteins_is_refused_before_any_training(data, name, text):
+    Path(name).write_text(text)
+    with pytest.raises(InputError, match=f"^{name}: .* training protein"):
+        trained(data, "model", preset="domain-pfp", **{name: Path(name)})
+    assert not Path("model/checkpoints").exists()

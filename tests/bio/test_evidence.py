@@ -26,7 +26,7 @@ def test_sifts(samples, write):
 
 
 def partners(links, aliases, training, proteins):
-    found = Links(links, aliases, pa.array(training)).of(pa.array(proteins, pa.string()))
+    found = Links(links, aliases, pa.chunked_array([training])).of(pa.array(proteins, pa.string()))
     return [(a, b, round(score, 6)) for a, b, score in rows(found)]
 
 
