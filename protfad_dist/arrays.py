@@ -44,6 +44,12 @@ def positions(wanted: Strings, among: Strings) -> np.ndarray:
     return np.array(found.fill_null(-1), dtype=np.int64)
 
 
+def sorted_distinct(*parts: np.ndarray) -> np.ndarray:
+    """`np.unique` hashes since NumPy 2.3, which for millions of distinct integers is many times slower than a sort."""
+    values = np.sort(np.concatenate(parts))
+    return np.append(values[:1], values[1:][values[1:] != values[:-1]])
+
+
 def sorted_positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Where each wanted number stands in the sorted array `among`; -1 if nowhere."""
     if not len(among):

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from protfad_dist.arrays import bucket, ranks_within
+from protfad_dist.arrays import bucket, ranks_within, sorted_distinct, sorted_positions
 from protfad_dist.config.schema import Pretraining
 from protfad_dist.models.fad import PriorModel
 from protfad_dist.ops.device import default_device
@@ -51,12 +51,13 @@ class FadObjective(Objective):
         rng, pairs, sizes = np.random.default_rng(seed), priors.probability.tocoo(), np.diff(priors.probability.indptr)
         keys, hidden = pairs.row.astype(np.int64) * self.terms + pairs.col, priors.hidden.tocoo()
         held = (rng.random(len(keys)) < VALIDATION_SHARE) & (ranks_within(sizes) > 0)  # each domain keeps a pair
-        taken = np.union1d(keys, hidden.row.astype(np.int64) * self.terms + hidden.col)
-        absent = np.setdiff1d(keys[held] - pairs.col[held] + rng.integers(self.terms, size=held.sum()), taken)
+        taken = sorted_distinct(keys, hidden.row.astype(np.int64) * self.terms + hidden.col)
+        absent = sorted_distinct(keys[held] - pairs.col[held] + rng.integers(self.terms, size=held.sum()))
+        absent = absent[sorted_positions(absent, taken) < 0]
         self.validation = self._pairs(np.append(keys[held], absent), np.append(pairs.data[held], 0 * absent), True)
         self.positives = self._pairs(keys[~held], pairs.data[~held], True)
         self.text_only = self._pairs(np.flatnonzero(has_text & (sizes == 0)) * self.terms, 0, False)
-        self.taken = self._tensor(np.append(np.union1d(taken, absent), np.iinfo(np.int64).max))
+        self.taken = self._tensor(np.append(sorted_distinct(taken, absent), np.iinfo(np.int64).max))
         self.items = 2 * len(self.positives.domain) + len(self.text_only.domain)
 
     def batches(self, epoch: int, skip: int) -> Iterator[PairBatch]:
