@@ -19,6 +19,7 @@ from protfad_dist.train.task import Task
 
 DEPTH = {"shallow (1 or 2)": (1, 3), "middle (3 or 4)": (3, 5), "specific (5 or more)": (5, 2**62)}
 ITERATIONS = 100
+PROTEINS_AT_ONCE = 512
 
 
 def probe(data: Data, pretrained: Pretrained, task: Task) -> tuple[dict[str, Any], Section]:
@@ -79,17 +80,22 @@ def _logistic(vectors: np.ndarray, targets: np.ndarray, others: list[np.ndarray]
     x, y = torch.tensor(vectors).float(), torch.tensor(targets).float()
     mean, spread = x.mean(0), x.std(0) + 1e-6
     x = (x - mean) / spread
-    weight, bias = torch.zeros(x.shape[1], y.shape[1], requires_grad=True), y.mean(0).logit(1e-6).requires_grad_()
+    weight, bias = torch.zeros(x.shape[1], y.shape[1]), y.mean(0).logit(1e-6)
     optimizer = torch.optim.LBFGS([weight, bias], max_iter=ITERATIONS, history_size=10, line_search_fn="strong_wolfe")
     # The terms are independent problems, so each can be scaled to a like curvature, which speeds up the rare ones.
     scale = 1 / (y.sum(0) + 10)
 
     def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        total = F.binary_cross_entropy_with_logits(x @ weight + bias, y, scale, reduction="sum")
-        total = total + (weight.square() * scale).sum() / 2
-        total.backward()
-        return total
+        """A few proteins at a time, so that their logits stay in the cache."""
+        totals, of_weight, of_bias = weight.square().sum(0).double() / 2, weight.clone(), torch.zeros_like(bias)
+        for rows, wanted in zip(x.split(PROTEINS_AT_ONCE), y.split(PROTEINS_AT_ONCE), strict=True):
+            logits = torch.addmm(bias, rows, weight)
+            totals -= F.logsigmoid(-logits).addcmul_(logits, wanted).sum(0)
+            errors = logits.sigmoid_().sub_(wanted)
+            of_weight.addmm_(rows.T, errors)
+            of_bias += errors.sum(0)
+        weight.grad, bias.grad = of_weight * scale, of_bias * scale
+        return (totals * scale).sum()
 
     optimizer.step(loss)
-    return [((torch.tensor(own).float() - mean) / spread @ weight + bias).sigmoid().detach().numpy() for own in others]
+    return [((torch.tensor(own).float() - mean) / spread @ weight + bias).sigmoid().numpy() for own in others]

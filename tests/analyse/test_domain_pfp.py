@@ -5,8 +5,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.plain.loops import neighbour_scores
+from protfad_dist.analyse import probe
 from protfad_dist.analyse.funsim import go_score, relevance
 from protfad_dist.bio.ontology import Hierarchy
 from protfad_dist.errors import InputError
@@ -120,6 +122,16 @@ def test_all_analyses_run_and_hidden_pairs_stay_hidden(proteome, small_esm, data
     assert results["funsim"]["spearman"] < 0
     assert results["probe"]["domain embeddings"]["all"] > results["probe"]["ESM-2"]["all"]  # this ESM-2 is random
     assert Path("out/report.html").read_text().count("data:image/png") == 2
+
+
+def test_the_probe_equals_one_logistic_regression_for_each_term(monkeypatch):
+    monkeypatch.setattr(probe, "PROTEINS_AT_ONCE", 64)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 5))
+    x = (x - x.mean(0)) / x.std(0, ddof=1)
+    targets = x[:, :3] + rng.normal(size=(200, 3)) > [0, 1, 2.5]
+    expected = [LogisticRegression(tol=1e-8).fit(x, own).predict_proba(x)[:, 1] for own in targets.T]
+    np.testing.assert_allclose(probe._logistic(x, targets, [x])[0].T, expected, atol=2e-3)
 
 
 @pytest.mark.parametrize(("name", "text"), [("hits", "a\tb\t50\t80\n"), ("links", "a\tb\t900\n")])
