@@ -22,11 +22,12 @@ def main():
     parser.add_argument(
         "--data", type=Path, default=os.environ.get("PROTFAD_TEST_DATA"), help="holds ecoli/ and corpus/"
     )
+    parser.add_argument("--keep-memory", action="store_true", help="give every side our setting of the allocator")
     arguments = parser.parse_args()
     if arguments.data is None or set(arguments.rows) - set(ROWS):
         parser.error(f"give --data or PROTFAD_TEST_DATA, and rows from {', '.join(ROWS)}")
     silence_telemetry()
-    from benchmarks.measure import GPU, isolated, product_rate
+    from benchmarks.measure import GPU, isolated, keeping_memory, product_rate
 
     limit = product_rate()
     print(f"Matrix products here: {limit / 1e9:,.0f} GFLOP/s\n")
@@ -36,7 +37,7 @@ def main():
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
             inputs = module.prepare(arguments.data, Path(scratch))
             for name, side in module.SIDES.items():
-                timing = isolated(side, *inputs)
+                timing = isolated(keeping_memory, side, *inputs) if arguments.keep_memory else isolated(side, *inputs)
                 ours = ours or timing
                 if timing.check is not None and not math.isclose(timing.check, ours.check, rel_tol=1e-4):
                     raise SystemExit(f"{row}: {name} gives {timing.check}, and ours {ours.check}")

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from protfad_dist.ops.device import compute_dtype, default_device
+from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
 
 GPU = torch.cuda.is_available()
 
@@ -48,6 +48,12 @@ def isolated(side, *arguments):
     """In a process of its own, so that the peak memory is its own and no setting carries over."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_with_peak, side, *arguments).result()
+
+
+def keeping_memory(side, *arguments):
+    """Our paths tell glibc to keep freed memory. Others' do not, and would gain from it where page faults are slow."""
+    keep_freed_memory()
+    return side(*arguments)
 
 
 def _with_peak(side, *arguments):
