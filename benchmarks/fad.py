@@ -20,7 +20,7 @@ from protfad_dist.train.priors import Priors, conditional
 
 UNIT = "pairs"
 DOMAINS, TERMS, SETTINGS = 31_929, 28_944, Pretraining()
-WARM_UP, STEPS = (16, 40) if GPU else (1, 2)
+WARM_UP, STEPS = (16, 40) if GPU else (2, 2)
 
 
 def prepare(real, scratch):
