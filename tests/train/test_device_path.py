@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_map_only
 from benchmarks.plain.cdconv import EdgewiseEncoder
 from protfad_dist.config.schema import Inputs
 from protfad_dist.models.protfad import ProtFAD, Shape
+from protfad_dist.ops import edges
 from protfad_dist.ops.device import default_device
 from protfad_dist.ops.loader import Loader
 from protfad_dist.predict.model import Model, layout_of
@@ -48,8 +49,10 @@ def test_a_step_never_reads_a_value_back_to_the_host(data, changes):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype):
-    """The loss falls from 0.72 to 0.02. In float16 it is also scaled, as on a V100."""
+def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype, monkeypatch):
+    """The loss falls from 0.72 to 0.02. In float16 it is scaled and the edges are spread, as on a V100."""
+    if dtype == torch.float16:
+        monkeypatch.setattr(edges, "_sorted", edges._spread)
     data = featurized("data", Inputs(benchmark=benchmarks / "ec", domains=benchmarks / "ec/domains.tsv", esm="none"))
     quiet = NO_DROPOUT | {
         "task": "ec",
