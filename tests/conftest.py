@@ -1,7 +1,7 @@
 import os
 import shutil
+import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -131,6 +131,5 @@ def models(tmp_path_factory, data):
 def benchmarks(tmp_path_factory, real_data):
     folder = tmp_path_factory.mktemp("benchmarks")
     for archive in (real_data / "benchmarks").glob("*.tar.xz"):
-        with tarfile.open(archive) as opened:
-            opened.extractall(folder, filter="data")
+        subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)  # tarfile's filters need Python 3.11.4
     return folder

@@ -1,4 +1,3 @@
-import tarfile
 from collections import Counter
 
 import pytest
@@ -21,10 +20,8 @@ from protfad_dist.errors import InputError
         ),
     ],
 )
-def test_real_layouts(real_data, tmp_path, name, task, classes, splits, missing):
-    with tarfile.open(real_data / "benchmarks" / f"{name}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    benchmark = read_benchmark(tmp_path / name)
+def test_real_layouts(benchmarks, name, task, classes, splits, missing):
+    benchmark = read_benchmark(benchmarks / name)
     assert (benchmark.name, len(benchmark.vocabulary[task]), len(benchmark.missing)) == (name, classes, missing)
     assert Counter(benchmark.splits["split"].to_pylist()) == splits
     proteins = set(benchmark.splits["protein"].to_pylist())
