@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,16 +36,22 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def exclusive(folder: Path, wait: bool = False) -> Iterator[None]:
-    """Be the only writer of `folder`. The system frees the lock when the process dies."""
+def exclusive(folder: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+    """Be the only writer of `folder`. The system frees the lock when the process dies.
+
+    If another job is writing it, that is an error; with `on_wait`, that is called and the job is waited for.
+    """
     if folder.is_file():
         raise InputError(f"{folder}: is a file, and a folder is needed")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK, timeout=-1 if wait else 0)
+    lock = FileLock(folder / LOCK, timeout=0)
     try:
         lock.acquire()
     except Timeout:
-        raise another_writer(folder) from None
+        if on_wait is None:
+            raise another_writer(folder) from None
+        on_wait()
+        lock.acquire(timeout=-1)
     try:
         yield
     finally:

@@ -5,8 +5,10 @@ Gradients are averaged over ranks, so the objective is the mean of the ranks' lo
 
 import json
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ import torch.distributed as dist
 from torch import Tensor
 
 from protfad_dist.ops.device import default_device
+
+_waits = count()
 
 
 def world_size() -> int:
@@ -29,6 +33,17 @@ def rank() -> int:
 def barrier() -> None:
     if world_size() > 1:
         dist.barrier()
+
+
+def wait_for_first_rank() -> None:
+    """A barrier after work that the first rank does alone. That may take hours, and a collective has a time limit."""
+    if world_size() > 1 and (group := dist.group.WORLD):
+        store, key = group.get_group_store(), f"first-rank-{next(_waits)}"
+        if rank() == 0:
+            store.set(key, "")
+        while not store.check([key]):
+            time.sleep(0.05)
+        dist.barrier()  # the store may live in the first rank, which must not end before all have read it
 
 
 def on_any_rank(flag: bool) -> bool:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from protfad_dist.config.schema import Settings
+from protfad_dist.console import say
 from protfad_dist.errors import InputError
 from protfad_dist.files import exclusive, read_record, write_json
 from protfad_dist.ops.device import compute_dtype, default_device
-from protfad_dist.ops.ranks import barrier, on_any_rank, rank, world_size
+from protfad_dist.ops.ranks import on_any_rank, rank, wait_for_first_rank, world_size
 from protfad_dist.runtime.tracking import Run, track
 from protfad_dist.train.engine import EngineFactory
 from protfad_dist.train.loop import Context
@@ -36,11 +37,12 @@ class RunFolder:
     @contextmanager
     def claim(self, overwrite: bool = False, wait: bool = False) -> Iterator[bool]:
         """Yield whether the run is already finished. The folder of another run is refused."""
-        with exclusive(self.result.parent, wait) if rank() == 0 else nullcontext():
+        with exclusive(self.result.parent, self._say_waiting if wait else None) if rank() == 0 else nullcontext():
             if rank() == 0:
                 self._check(overwrite)
+            wait_for_first_rank()
             yield on_any_rank(rank() == 0 and not overwrite and self.result.exists())
-            barrier()
+            wait_for_first_rank()
 
     @contextmanager
     def running(
@@ -63,6 +65,9 @@ class RunFolder:
             yield Context(self.checkpoints, settings.machine, engine, run.log), run
             if rank() == 0:
                 shutil.rmtree(self.checkpoints)
+
+    def _say_waiting(self) -> None:
+        say(f"Waiting for another job, which is writing {self.result.parent}")
 
     def _check(self, overwrite: bool) -> None:
         folder = self.result.parent

@@ -11,7 +11,7 @@ from protfad_dist.config.sources import Choices
 from protfad_dist.config.variants import expand_variants
 from protfad_dist.console import leads, say, show_table
 from protfad_dist.files import digest, exclusive, read_record, write_json
-from protfad_dist.ops.ranks import barrier
+from protfad_dist.ops.ranks import wait_for_first_rank
 from protfad_dist.predict.model import FORMAT as MODEL_FORMAT
 from protfad_dist.predict.model import NAME as MODEL_NAME
 from protfad_dist.report.sections import Section, write_sections
@@ -80,7 +80,7 @@ def _run_cell(
         model = train(own, engine, parent=parent, label=f"{name} seed {seed}")
         if leads():
             runs.append(_metrics(own, model, split))
-        barrier()
+        wait_for_first_rank()
     for test_set in runs[0]["headline"] if runs else ():
         values, leaked = [run["headline"][test_set] for run in runs], any(run["leaked"] for run in runs)
         yield Result(

@@ -16,6 +16,7 @@ from tests.helpers import (
     all_end,
     featurized,
     inputs_of,
+    rows_of,
     run,
     run_id_of,
     sets,
@@ -24,7 +25,8 @@ from tests.helpers import (
     wait_until,
 )
 
-TWO_RANKS = ["deepspeed", "--num_gpus", "2", ROOT / "jobs/train.py"]
+LAUNCHER = ["deepspeed", "--num_gpus", "2"]
+TWO_RANKS = [*LAUNCHER, ROOT / "jobs/train.py"]
 
 
 def test_two_deepspeed_ranks_make_the_updates_of_one_process(proteome, small_esm):
@@ -68,6 +70,14 @@ def test_stopped_and_killed_ranks_resume_on_other_ranks_in_the_same_mlflow_run(d
     assert "resuming at step" in run("protfad", "train", *flags, "--set", "machine.checkpoint_seconds=1000")
     card = Model.load(Path("model")).card
     assert (card.run_id, len(card.history)) == (run_id, 30)
+
+
+def test_ranks_wait_for_the_first_beyond_the_time_limit_of_a_collective(data):
+    """Alone, it waits for another job's domain embeddings, calibrates, and evaluates."""
+    flags = ["--data", data.folder, "--task", "go-mf", "--variant", "full", "--seeds", 1, "--out", "out"]
+    output = run(*LAUNCHER, ROOT / "tests/jobs/slow_first_rank.py", "study", *flags, *sets(QUICK))
+    assert "Waiting for another job, which is writing work/fad/" in output
+    assert len(rows_of("out/study.tsv")) == 1
 
 
 def logged_metrics():
