@@ -23,6 +23,7 @@ from protfad_dist.cli import (
     sync,
     train,
 )
+from protfad_dist.console import leads
 from protfad_dist.errors import InputError, RunError
 from protfad_dist.runtime.environment import silence_telemetry
 from protfad_dist.stopping import on_sigterm
@@ -65,12 +66,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command(*bound.args, **bound.kwargs)
     except (CycloptsError, InputError) as error:
         return _fail(error, 2)
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as under `| head`: nothing to say, but the work is not done
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return 1
     except (RunError, OSError) as error:
         return _fail(error, 1)
-    except KeyboardInterrupt:
-        return _fail("interrupted; the same command goes on from here", 1)
+    except KeyboardInterrupt:  # a launcher also ends the other ranks like this when the first has failed
+        return _fail("interrupted; the same command goes on from here", 1) if leads() else 1
     return 0
 
 

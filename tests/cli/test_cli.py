@@ -1,10 +1,11 @@
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from protfad_dist.config.sources import choose
-from tests.helpers import protfad, run
+from tests.helpers import QUICK, protfad, run, sets, started
 
 
 def test_the_preset_yields_to_the_file_and_the_file_to_flags(capsys):
@@ -40,6 +41,15 @@ def test_bad_usage_gets_one_line_and_status_2(words, cause, capsys):
     assert protfad(*words) == 2
     (message,) = capsys.readouterr().err.splitlines()
     assert cause in message
+
+
+def test_a_job_that_a_closed_pipe_ends_is_no_success(data):
+    """Or a launcher would leave the other ranks waiting for the first."""
+    command = ["protfad", "train", "--data", data.folder, "--model", "model", *sets(QUICK)]
+    with started(*command, stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+        assert process.wait(120) == 1
+    assert not Path("model/model.json").exists()
 
 
 def test_inspect_has_a_row_for_each_protein(data, capfd):
