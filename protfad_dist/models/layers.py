@@ -10,7 +10,7 @@ class Projector(nn.Module):
         super().__init__()
         self.expand, self.expand_norm = nn.Linear(width, 2 * width, bias=False), MaskedNorm(2 * width)
         self.reduce, self.reduce_norm = nn.Linear(2 * width, out, bias=False), MaskedNorm(out)
-        if identity:  # as published; the second half of the hidden units then starts at zero, and stays there
+        if identity:  # the second half of the hidden units then stays at zero: see docs/papers.md
             nn.init.eye_(self.expand.weight)
             nn.init.eye_(self.reduce.weight)
 
