@@ -26,6 +26,16 @@ def test_each_sequences_attention_follows_float32(width):
         assert (own - expected).norm() < 1e-2 * expected.norm()
 
 
+def test_a_weight_follows_the_exponential_of_its_score():
+    """Each query sees its own score and a score of zero. The values are one and zero, so it gets the sigmoid."""
+    scores = torch.linspace(-12, 12, 4000).bfloat16()
+    qkv = torch.zeros(len(scores), 2, 3, 16, dtype=torch.bfloat16)
+    qkv[:, 0, 0, 0], qkv[:, 0, 1, 0], qkv[:, 0, 2, 0] = scores, 4, 1
+    turns = torch.ones(2 * len(scores), 8, dtype=torch.complex64)
+    ours = packed_attention([2] * len(scores), turns, qkv.dtype)(qkv.flatten(0, 1))[::2, 0]
+    torch.testing.assert_close(ours.float(), scores.float().sigmoid(), atol=0, rtol=0.011)  # with the result's rounding
+
+
 def test_huge_scores_do_not_overflow():
     qkv, turns = inputs(16, scale=1000)
     ours, exact = (packed_attention(LENGTHS, turns**0, own.dtype)(own) for own in (qkv, qkv.float()))

@@ -20,8 +20,10 @@ LANES = 16
 KEYS_AT_ONCE = 8  # enough independent sums to hide the instruction's latency
 SUMS_AT_ONCE = 17  # more would not stay in registers
 LONGEST = 1024  # a sequence's keys, values and scores lie on the stack
-FLOATS, WORDS = ir.VectorType(FLOAT, LANES), ir.VectorType(WORD, LANES)
+FLOATS, WORDS, HALVES = ir.VectorType(FLOAT, LANES), ir.VectorType(WORD, LANES), ir.VectorType(HALF, 2 * LANES)
 ONE = 0x3F80  # as a bfloat16
+STEPS = 128  # of a bfloat16, from one power of 2 to the next
+WHOLE = 2.0**23  # from here on, the last bits of a float count whole numbers
 
 
 def attend(qkv: Tensor, lengths: Sequence[int], turns: Tensor) -> Tensor:
@@ -120,16 +122,16 @@ def _score(p: Program, queries: list[Value], keys: Value, scores: Value, count: 
 
 def _mix(p: Program, scores: Value, greatest: Value, values: Value, count: Value, width: int) -> list[Value]:
     """The weighted sum of the values in each dimension, then the sum of the weights."""
-    scale, sums = FLOATS(math.log2(math.e) / math.sqrt(width)), [p.variable(FLOATS) for _ in range(width + 1)]
-    offset = p.fneg(p.fmul(greatest, scale))
+    scale, sums = FLOATS(STEPS * math.log2(math.e) / math.sqrt(width)), [p.variable(FLOATS) for _ in range(width + 1)]
+    offset = p.fsub(FLOATS(WHOLE + ONE), p.fmul(greatest, scale))
     for number, dimensions in enumerate(np.array_split(range(width + 1), math.ceil((width + 1) / SUMS_AT_ONCE))):
         for dimension in dimensions:
             p.put(sums[dimension], FLOATS(0.0))
         with p.loop(p.lshr(count, INDEX(1))) as pair:
             if number == 0:  # the weights replace scores that have been read
                 both = (p.get(p.at(scores, (pair, 2 * LANES), LANES * own), FLOATS) for own in range(2))
-                powers = (_exp2(p, p.intrinsic("fma.v16f32", own, scale, offset)) for own in both)
-                p.put(p.at(scores, (pair, LANES)), _pack(p, *powers))
+                powers = (p.intrinsic("fma.v16f32", own, scale, offset) for own in both)
+                p.put(p.at(scores, (pair, LANES)), _weights(p, *powers))
             weights = p.get(p.at(scores, (pair, LANES)), WORDS)
             for dimension in dimensions.tolist():
                 value = p.at(values, (pair, width + 1), dimension)
@@ -137,15 +139,19 @@ def _mix(p: Program, scores: Value, greatest: Value, values: Value, count: Value
     return [p.get(own, FLOATS) for own in sums]
 
 
-def _exp2(p: Program, x: Value) -> Value:
-    """The bits of 2^x, within 1e-4 of it: a cubic in x - floor(x), scaled by 2^floor(x)."""
-    every_lane, round_down = (FLOATS(0.0), HALF(-1), WORD(4)), WORD(9)
-    fraction = p.intrinsic("x86.avx512.mask.reduce.ps.512", x, round_down, *every_lane)
-    cubic = np.polynomial.Chebyshev.interpolate(np.exp2, 3, [0, 1]).convert(kind=np.polynomial.Polynomial)
-    *rest, power = map(FLOATS, cubic.coef.tolist())
-    for coefficient in reversed(rest):
-        power = p.intrinsic("fma.v16f32", power, fraction, coefficient)
-    return p.bitcast(p.intrinsic("x86.avx512.mask.scalef.ps.512", power, x, *every_lane), WORDS)
+def _weights(p: Program, low: Value, high: Value) -> Value:
+    """Words of 2^x, within 0.8%, from floats of WHOLE + ONE + STEPS * x.
+
+    Their last 16 bits, read as a bfloat16, lie on the line between two powers of 2, and a table brings them down to
+    the curve. A polynomial would compete with the products for the multipliers.
+    """
+    low, high = (p.bitcast(_greater(p, own, FLOATS(WHOLE)), WORDS) for own in (low, high))
+    line = p.bitcast(p.or_(p.and_(low, WORDS(0xFFFF)), p.shl(high, WORDS(16))), HALVES)
+    fraction = np.arange(STEPS) / STEPS
+    excess = (STEPS * (1 + fraction - 2**fraction)).reshape(2, 2 * LANES, -1).mean(2).round().astype(int)
+    first, second = map(HALVES, excess.tolist())
+    found = p.intrinsic("x86.avx512.vpermi2var.hi.512", first, p.lshr(line, HALVES(1)), second)
+    return p.bitcast(p.sub(line, found), WORDS)
 
 
 def _dot(p: Program, total: Value, words: Value, address: Value) -> Value:
@@ -153,14 +159,11 @@ def _dot(p: Program, total: Value, words: Value, address: Value) -> Value:
     return p.dot(total, words, p.spread(p.get(address, WORD), LANES))
 
 
-def _pack(p: Program, low: Value, high: Value) -> Value:
-    """Words from the bits of floats, which are cut short."""
-    return p.or_(p.lshr(low, low.type(16)), p.and_(high, low.type(-0x10000)))
-
-
 def _round(p: Program, low: Value, high: Value) -> Value:
+    """Words from two vectors of floats."""
     kind = ir.VectorType(WORD, low.type.count)
-    return _pack(p, *(p.add(p.bitcast(own, kind), kind(0x8000)) for own in (low, high)))
+    low, high = (p.add(p.bitcast(own, kind), kind(0x8000)) for own in (low, high))
+    return p.or_(p.lshr(low, kind(16)), p.and_(high, kind(-0x10000)))
 
 
 def _greater(p: Program, a: Value, b: Value) -> Value:
