@@ -30,8 +30,7 @@ def main():
     from benchmarks.measure import GPU, isolated, keeping_memory, product_rate
 
     limit = product_rate()
-    print(f"Matrix products here: {limit / 1e9:,.0f} GFLOP/s\n")
-    print(f"{'row':<12}{'side':<40}{'rate':>22}{'ours is':>9}{'peak GB':>9}{'of limit':>10}")
+    print(f"{'row':<12}{'side':<40}{'rate':>22}{'ours is':>9}{'peak GB':>9}{'of the product rate':>26}")
     for row in arguments.rows or (GPU_ROWS if GPU else ROWS):
         module, ours = importlib.import_module(f"benchmarks.{row}"), None
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
@@ -45,8 +44,11 @@ def main():
                     f"{timing.rate:,.1f} {module.UNIT}/s",
                     f"{ours.rate / timing.rate:.1f}x" * (timing is not ours),
                 )
-                share = f"{timing.flops / timing.seconds / limit:.0%}" * (timing.flops > 0)
-                figures = f"{rate:>22}{ratio:>9}{timing.peak_bytes / 1e9:>9.1f}{share:>10}"
+                share = ""
+                if timing.flops:  # a virtual machine can run at half its speed for a while, so the best so far counts
+                    limit = max(limit, product_rate())
+                    share = f"{timing.flops / timing.seconds / limit:.0%} of {limit / 1e9:,.0f} GFLOP/s"
+                figures = f"{rate:>22}{ratio:>9}{timing.peak_bytes / 1e9:>9.1f}{share:>26}"
                 print(f"{row:<12}{name:<40}{figures}  {timing.note}", flush=True)
 
 

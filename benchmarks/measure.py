@@ -71,4 +71,7 @@ def product_rate():
     """FLOP/s of large matrix products, in the precision that the fast paths use here."""
     size, device = 8192 if GPU else 2048, default_device()
     matrix = torch.randn(size, size, device=device, dtype=compute_dtype(device))
-    return max(2 * size**3 * 5 / timed(lambda: [matrix @ matrix for _ in range(5)])[0] for _ in range(3))
+    times = []
+    while sum(times) < 2:
+        times.append(timed(lambda: [matrix @ matrix.T for _ in range(5)])[0])
+    return 2 * size**3 * 5 / min(times)
