@@ -11,7 +11,8 @@ from transformers import EsmConfig, EsmForMaskedLM
 
 from benchmarks.measure import GPU, Timing, timed
 from benchmarks.plain.esm import FairEsm, TransformersEsm
-from protfad_dist.bio.proteins import read_proteins, records_to_batch
+from protfad_dist.bio.proteins import read_proteins
+from protfad_dist.bio.records import Record, to_batch
 from protfad_dist.config.schema import Machine
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.checkpoints import read_esm
@@ -50,7 +51,9 @@ def ours(scratch, sequences):
     def jobs(name, chosen, shard_size):
         (folder := scratch / name).mkdir()
         plan = Plan(
-            Catalog([records_to_batch((str(n), own) for n, own in enumerate(chosen))], folder), folder, shard_size
+            Catalog({folder: [to_batch(Record(str(n), own) for n, own in enumerate(chosen))]}, folder),
+            folder,
+            shard_size,
         )
         return [(Folder(folder), unit) for _, unit in plan.units(sequence_model(plan, str(scratch / "esm")))]
 

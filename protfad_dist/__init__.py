@@ -1,3 +1,3 @@
 """Domain-aware protein function prediction: ProtFAD and Domain-PFP."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.bio.proteins import records_to_batch
+from protfad_dist.bio.records import Record, to_batch
 from protfad_dist.bio.structures import list_structures
 from protfad_dist.bio.terms import entry_number
 from protfad_dist.config.schema import Inputs, Settings
@@ -109,9 +109,8 @@ class Annotator:
 
 
 def _plan(proteins: list[Protein], scratch: Path) -> Plan:
-    batch = records_to_batch((protein.id, protein.sequence) for protein in proteins)
-    taxa = pa.array([protein.taxon for protein in proteins], pa.int32())
-    catalog = Catalog([batch.set_column(batch.schema.get_field_index("taxon"), "taxon", taxa)], scratch)
+    records = (Record(protein.id, protein.sequence, taxon=protein.taxon) for protein in proteins)
+    catalog = Catalog({Path("proteins"): [to_batch(records)]}, scratch)
     plan = Plan(catalog, scratch, Inputs().shard_size)
     matches = []
     for row, protein in zip(catalog.row_of_record.tolist(), proteins, strict=True):

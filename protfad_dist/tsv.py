@@ -34,4 +34,4 @@ def _cells(column: pa.Array) -> pa.Array:
     text = column.cast(pa.string())
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return text
-    return pc.replace_substring_regex(pc.replace_substring_regex(text, r"[\t\r\n]", " "), r'^([-+=@"])', r"'\1")
+    return pc.replace_substring_regex(pc.replace_substring_regex(text, r"[\t\r\n]", " "), r"""^('*[-+=@"])""", r"'\1")

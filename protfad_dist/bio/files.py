@@ -1,23 +1,26 @@
-"""Opening users' files, gzipped or not, within limits on size."""
+"""Opening users' files, compressed or not, within limits on size."""
 
-import gzip
 import io
-import zlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from xopen import xopen
+
 from protfad_dist.bio.bytescan import count_lines
 from protfad_dist.errors import InputError
 
 GZIP = b"\x1f\x8b"
+ZIP = b"PK\x03\x04"
+COMPRESSION_SUFFIX = r"(?:\.(?:gz|bz2|xz|zst))?"
 BLOCK_BYTES = 8 << 20
 MAX_RECORD_BYTES = 32 << 20
-# Scans with long pathway cells are the most repetitive real input; a stream of one byte reaches 1,000.
-MAX_GZIP_RATIO = 500
-GZIP_ALLOWANCE = 64 << 20
+# Scans with long pathway cells are the most repetitive real input; gzip shrinks a stream of one byte 1,000 times.
+MAX_EXPANSION = 500
+EXPANSION_ALLOWANCE = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -39,20 +42,31 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-class _LimitedGzip(gzip.GzipFile):
-    def read(self, size: int | None = -1) -> bytes:
-        data = super().read(-1 if size is None else size)
-        source: Any = self.fileobj
-        if self.tell() > GZIP_ALLOWANCE + MAX_GZIP_RATIO * source.tell():
-            raise OSError(f"it expands more than {MAX_GZIP_RATIO} times; if it is genuine, unpack it first")
-        return data
+class _Decompressed(io.RawIOBase):
+    """The content of a compressed stream. It fails with OSError if the data is damaged or expands without reason."""
+
+    def __init__(self, content: Any, source: BinaryIO) -> None:
+        self._content, self._source = content, source
+        self._size = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size: int = self._content.readinto(buffer)
+        except Exception as error:  # each decompressor has its own kind of error
+            raise OSError(str(error)) from error
+        self._size += size
+        if self._size > EXPANSION_ALLOWANCE + MAX_EXPANSION * self._source.tell():
+            raise OSError(f"it expands more than {MAX_EXPANSION} times; if it is genuine, unpack it first")
+        return size
 
 
-def unpacked(stream: BinaryIO) -> io.BufferedIOBase | BinaryIO:
-    """The content of a seekable stream, decompressed if it is gzip."""
-    magic = stream.read(2)
-    stream.seek(0)
-    return _LimitedGzip(fileobj=stream) if magic == GZIP else stream
+def unpacked(stream: BinaryIO) -> BinaryIO:
+    """The content of a nameless stream that may be compressed with gzip, bzip2, xz or Zstandard."""
+    content = xopen(stream, "rb", threads=0)
+    return stream if content is stream else io.BufferedReader(_Decompressed(content, stream))
 
 
 @contextmanager
@@ -61,10 +75,11 @@ def open_bytes(path: Path) -> Iterator[Any]:
     try:
         if path.exists() and not path.is_file():
             raise OSError("it is a folder or a pipe, and a file is needed")
-        with path.open("rb") as stream:
-            yield unpacked(stream)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+        # Without a name, xopen goes by the content. Browsers unpack downloads and leave their suffix.
+        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as nameless:
+            yield unpacked(nameless)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
 
 
 def head(path: Path, size: int = 1 << 16) -> bytes:
@@ -74,7 +89,7 @@ def head(path: Path, size: int = 1 << 16) -> bytes:
 
 
 def _whole_lines(stream: BinaryIO, size: int) -> bytes:
-    if isinstance(stream, gzip.GzipFile):
+    if not stream.seekable():
         return stream.read(size) + stream.readline(MAX_RECORD_BYTES)
     # Looking ahead for the end of the line spares a copy of the block.
     start = stream.tell()
@@ -92,7 +107,7 @@ def blocks(path: Path, size: int = BLOCK_BYTES) -> Iterator[Block]:
             if line == 1:
                 data = data.removeprefix(b"\xef\xbb\xbf")
                 if b"\0" in data[:4096]:
-                    raise InputError(f"{path}: not UTF-8 text; save it as UTF-8, plain or gzipped")
+                    raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
             if len(data) == size + MAX_RECORD_BYTES:
                 raise bad_line(path, line + count_lines(data), f"longer than {MAX_RECORD_BYTES >> 20} MB")
             if b"\r" in data:
@@ -104,6 +119,11 @@ def blocks(path: Path, size: int = BLOCK_BYTES) -> Iterator[Block]:
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Numbered lines without their ends. Descriptions in another encoding lose only their accents."""
+    """Numbered lines without their ends. A byte that is not UTF-8 is spelt out, so that two ids never become one."""
     for block in blocks(path, 1 << 20):
-        yield from enumerate(block.data.decode(errors="replace").split("\n")[:-1], block.line)
+        yield from enumerate(block.data.decode(errors="backslashreplace").split("\n")[:-1], block.line)
+
+
+def has_spelt_out_bytes(text: str) -> bool:
+    """Whether `lines` met bytes here that are not UTF-8."""
+    return re.search(r"\\x[89a-f][0-9a-f]", text) is not None

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,7 +11,10 @@ from protfad_dist.bio.rows import Rows
 PROTEIN_NAMES = (
     *("protein", "entry", "entry id", "protein id", "protein accession", "accession", "uniprot", "uniprot id"),
     *("uniprot accession", "uniprotkb", "gene product id", "db object id", "pdb chain", "sequence id", "seq id"),
-    *("id", "identifier", "target", "target id", "query", "proteins", "protein name", "gene", "gene id"),
+    *("protein stable id", "protein stable id version", "ensembl peptide id", "locus tag", "query name", "seq name"),
+    *("id", "identifier", "target", "target id", "query", "query id", "qpid", "proteins", "protein name"),
+    *("transcript stable id", "transcript id", "ensembl transcript id", "gene stable id", "ensembl gene id"),
+    *("gene", "gene id"),
 )
 ACCESSION = r"[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2}"
 _UNIPROT = re.compile(r"(?:sp|tr)\|([^|\s]+)(?:\|(\S*))?$")
@@ -34,8 +38,11 @@ def words(rows: Rows, index: int) -> pa.Array:
     cells = rows.column(index)
     rows.require(pc.not_equal(cells, ""), None, "the protein id is empty")
     if b" " in bytes(cells.buffers()[2] or b""):
+        # A name such as "5S rRNA" merely joins no protein. A row whose only cell has spaces has another separator.
+        has_space = np.asarray(pc.match_substring(cells, " "))
+        stands_alone = np.asarray(pc.equal(rows.rest(0), cells))
         cause = "is not a protein id, which has no spaces; is the separator the same in every row?"
-        rows.require(pc.invert(pc.match_substring(cells, " ")), cells, cause)
+        rows.require(~(has_space & stands_alone), cells, cause)
     return cells
 
 

@@ -1,32 +1,18 @@
-"""Protein records from FASTA, UniProt exports and flat files."""
+"""Protein records from FASTA, GenBank, UniProt exports and flat files."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from protfad_dist.bio import files, flatfile, ids, sequences, terms
+from protfad_dist.bio.genbank import genbank_dialect, read_genbank
+from protfad_dist.bio.records import Record, to_batch
 from protfad_dist.bio.tables import open_table
 from protfad_dist.errors import InputError
 
-SCHEMA = pa.schema(
-    {
-        "protein": pa.string(),
-        "description": pa.string(),
-        "sequence": pa.string(),
-        "md5": pa.string(),
-        "aliases": pa.list_(pa.string()),
-        "taxon": pa.int32(),
-        "domains": pa.list_(pa.int32()),
-        "terms": pa.list_(pa.string()),
-        "repairs": pa.list_(pa.string()),
-        "problem": pa.string(),
-    }
-)
 BATCH_RECORDS = 4096
 _COLUMNS = {
     "protein": (*ids.PROTEIN_NAMES, "name"),
@@ -40,39 +26,16 @@ _COLUMNS = {
 }
 
 
-@dataclass
-class _Record:
-    word: str
-    raw: str
-    description: str = ""
-    aliases: list[str] = field(default_factory=list)
-    taxon: int | None = None
-    domains: list[int] = field(default_factory=list)
-    terms: list[str] = field(default_factory=list)
-    repairs: list[str] = field(default_factory=list)
-
-    def row(self) -> dict[str, Any]:
-        protein, clean = ids.protein_id(self.word), sequences.normalise(self.raw)
-        aliases = dict.fromkeys([*ids.other_ids(self.word), *self.aliases, *clean.scanned_as])
-        return {
-            "protein": protein,
-            "description": self.description,
-            "sequence": clean.sequence,
-            "md5": sequences.md5(clean.sequence),
-            "aliases": [alias for alias in aliases if alias and alias != protein],
-            "taxon": self.taxon,
-            "domains": list(dict.fromkeys(self.domains)),
-            "terms": list(dict.fromkeys(self.terms)),
-            "repairs": self.repairs + clean.repairs,
-            "problem": clean.problem,
-        }
+# `cat` glues a header to the residues before it if a file does not end its last line.
+_GLUED_HEADER = re.compile(r"([A-Za-z*.-]+)(>.*)")
+_ENSEMBL_IDS = re.compile(r"\b(?:gene|transcript):(\S+)")
 
 
 def read_proteins(path: Path) -> Iterator[pa.RecordBatch]:
     """Every record of the file, in order. One that cannot be used has an empty sequence and a `problem`."""
     records = _records(path)
     # The first batch stands for the file; it is small so that a genome is refused without being read.
-    first = _batch(islice(records, 16))
+    first = to_batch(islice(records, 16))
     if not len(first):
         raise InputError(f"{path}: the file holds no proteins")
     problems = first["problem"].to_pylist()
@@ -80,7 +43,7 @@ def read_proteins(path: Path) -> Iterator[pa.RecordBatch]:
         example = files.quote(first["protein"][problems.index(sequences.NUCLEOTIDES)])
         raise InputError(f"{path}: {example} is DNA or RNA, not protein; translate the genes first")
     yield first
-    while len(batch := _batch(islice(records, BATCH_RECORDS))):
+    while len(batch := to_batch(islice(records, BATCH_RECORDS))):
         yield batch
 
 
@@ -90,29 +53,21 @@ def usable_records(paths: Iterable[Path]) -> Iterator[dict[str, str]]:
         yield from batch.filter(batch["problem"].is_null()).select(["protein", "sequence", "md5"]).to_pylist()
 
 
-def records_to_batch(pairs: Iterable[tuple[str, str]]) -> pa.RecordBatch:
-    """The same records from (id, raw sequence) pairs."""
-    return _batch(_Record(word, raw) for word, raw in pairs)
-
-
-def _batch(records: Iterable[_Record]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_pylist([record.row() for record in records], SCHEMA)
-
-
-def _records(path: Path) -> Iterator[_Record]:
+def _records(path: Path) -> Iterator[Record]:
     if flatfile.is_flat_file(path):
         return _from_flat_file(path)
+    if dialect := genbank_dialect(path):
+        return read_genbank(path, dialect)
     if re.match(rb"(?:[^\0\r\n]*[\r\n]){0,50}? *>", files.head(path)):
         return _from_fasta(path)
     return _from_table(path)
 
 
-def _from_fasta(path: Path) -> Iterator[_Record]:
+def _from_fasta(path: Path) -> Iterator[Record]:
     header: tuple[int, str] | None = None
     parts: list[str] = []
     size = 0
-    for number, line in files.lines(path):
-        line = line.strip().lstrip("\ufeff")
+    for number, line in _fasta_lines(path):
         if line.startswith(">"):
             if header:
                 yield _fasta_record(*header, parts)
@@ -127,29 +82,41 @@ def _from_fasta(path: Path) -> Iterator[_Record]:
         yield _fasta_record(*header, parts)
 
 
-def _fasta_record(number: int, header: str, parts: list[str]) -> _Record:
+def _fasta_lines(path: Path) -> Iterator[tuple[int, str]]:
+    for number, line in files.lines(path):
+        line = line.replace("\ufeff", "").strip()
+        if ">" in line and (glued := _GLUED_HEADER.fullmatch(line)):
+            yield number, glued[1]
+            line = glued[2]
+        yield number, line
+
+
+def _fasta_record(number: int, header: str, parts: list[str]) -> Record:
     word, description = [*header.split(maxsplit=1), "", ""][:2]
     taxon = re.search(r"\b(?:OX|TaxID)=(\d{1,9})\b", description)
-    record = _Record(word or f"line_{number}", "".join(parts), description, taxon=int(taxon[1]) if taxon else None)
+    record = Record(word or f"line_{number}", "".join(parts), description, taxon=int(taxon[1]) if taxon else None)
+    record.aliases = _ENSEMBL_IDS.findall(description)
+    if word.count("|") in (1, 2) and ids.protein_id(word) == word:  # BioMart joins the ids of gene and transcript
+        record.aliases += word.split("|")
     if not word:
         record.repairs.append("no id in the header; named after its line")
     return record
 
 
-def _from_flat_file(path: Path) -> Iterator[_Record]:
+def _from_flat_file(path: Path) -> Iterator[Record]:
     for entry in flatfile.read_flat_file(path):
         primary, *others = entry.accessions
-        labels = [term for term, _ in entry.go] + entry.ec
+        labels = [*entry.go, *((number, None) for number in entry.ec)]
         aliases = [*others, entry.name]
-        yield _Record(primary, entry.sequence, entry.description, aliases, entry.taxon, entry.domains, labels)
+        yield Record(primary, entry.sequence, entry.description, aliases, entry.taxon, entry.domains, labels)
 
 
-def _from_table(path: Path) -> Iterator[_Record]:
+def _from_table(path: Path) -> Iterator[Record]:
     table = open_table(path, _COLUMNS)
     if "sequence" not in table.columns:
         raise InputError(
-            f"{path}: no sequences found; expected FASTA (a > header above each sequence), a UniProt flat file, "
-            "or a table with Entry and Sequence columns"
+            f"{path}: no sequences found; expected FASTA (a > header above each sequence), GenBank, a UniProt flat "
+            "file, or a table with Entry and Sequence columns"
         )
     table = table.needing("protein", "sequence")
     for rows in table.rows():
@@ -158,7 +125,7 @@ def _from_table(path: Path) -> Iterator[_Record]:
             yield _table_record(line, dict(zip(columns, values, strict=True)))
 
 
-def _table_record(line: int, cells: dict[str, str]) -> _Record:
+def _table_record(line: int, cells: dict[str, str]) -> Record:
     record = _fasta_record(line, cells["protein"], [cells["sequence"]])
 
     def listed(role: str, parser: Callable[[str], list]) -> list:
@@ -169,10 +136,10 @@ def _table_record(line: int, cells: dict[str, str]) -> _Record:
             return []
 
     record.description = cells.get("description", record.description)
-    record.aliases = [cells.get("name", "")]
+    record.aliases.append(cells.get("name", ""))
     if taxon := re.fullmatch(r"(?:taxon:)?(\d{1,9})(?:\.0)?", cells.get("taxon", "")):
         record.taxon = int(taxon[1])
     record.domains = listed("domains", terms.entry_numbers)
-    record.terms = [term for role in terms.GO_COLUMNS for term in listed(role, terms.go_list)]
-    record.terms += listed("ec", terms.ec_numbers)
+    go_terms = [term for role in terms.GO_COLUMNS for term in listed(role, terms.go_list)]
+    record.terms = [(term, None) for term in go_terms + listed("ec", terms.ec_numbers)]
     return record

@@ -6,6 +6,7 @@ the separators are found once, and only the columns asked for are copied.
 
 import csv
 import io
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,8 @@ from protfad_dist.bio.files import MAX_RECORD_BYTES, Block, bad_line, quote
 PADDING = ' \t"\xa0\ufeff'
 REMARKS = "#!`"  # how a comment starts, or the fence around a table that was pasted from Markdown
 MISSING = ("", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "NULL", "null")
+_MARKED_ID = re.compile(rb"[#!`]\w\S*\t")
+_GUARDED_FORMULA = r"""^'('*[-+=@"])"""  # as `write_tsv` and spreadsheets keep a cell from being run
 
 
 def tab_line(cells: list[str]) -> str:
@@ -32,6 +35,8 @@ def _unquote(block: Block, delimiter: str) -> bytes:
     out, done = [], 0
     try:
         for cells in reader:
+            if any("\n" in cell and "\t" in cell for cell in cells) and delimiter == "\t":
+                return block.data  # two stray quotes, which would swallow the rows between them
             # Blank lines stand in for the breaks inside a cell, so that line numbers hold.
             out.append(tab_line(cells) + "\n" * (reader.line_num - done - 1))
             done = reader.line_num
@@ -53,9 +58,13 @@ def _as_tabs(block: Block, delimiter: str, quoted: bool) -> bytes:
 
 
 class Rows:
-    """The rows of a block, without blank rows and remarks."""
+    """The rows of a block, without blank rows and remarks.
 
-    def __init__(self, block: Block, delimiter: str = "\t", quoted: bool = False) -> None:
+    An id can start as a remark does. So if the table's `width` is known, a line with that many cells and an id in the
+    first is a row.
+    """
+
+    def __init__(self, block: Block, delimiter: str = "\t", quoted: bool = False, width: int = 0) -> None:
         self.path = block.path
         self.data = _as_tabs(block, delimiter, quoted)
         # Cell k lies between the bytes _edges[k] and _edges[k + 1]; a row has the cells from _first to before _stop.
@@ -67,7 +76,9 @@ class Rows:
         firsts = np.frombuffer(self.data, np.uint8)[begins]
         keep = (firsts > ord("#")) & (firsts != ord("`"))
         for row in np.flatnonzero(~keep):
-            keep[row] = self.data[begins[row] : self._edges[self._stop[row]]].strip()[:1] not in REMARKS.encode()
+            line = self.data[begins[row] : self._edges[self._stop[row]]]
+            has_shape_of_row = width > 1 and line.count(b"\t") + 1 == width and _MARKED_ID.match(line)
+            keep[row] = has_shape_of_row or line.strip()[:1] not in REMARKS.encode()
         self.keep(keep)
 
     def __len__(self) -> int:
@@ -95,7 +106,10 @@ class Rows:
         spans = pa.Array.from_buffers(pa.binary(), 2 * len(self), [None, *map(pa.py_buffer, (offsets, self.data))])
         cells = spans.take(np.arange(1, len(spans), 2))
         text = self._cast(cells, pa.string(), "is not UTF-8 text; save the file as UTF-8")
-        return pc.utf8_trim(text, PADDING)
+        text = pc.utf8_trim(text, PADDING)
+        if pc.any(pc.starts_with(text, "'")).as_py():
+            text = pc.replace_substring_regex(text, _GUARDED_FORMULA, r"\1")
+        return text
 
     def column(self, index: int) -> pa.Array:
         """One cell of each row, trimmed; "" where the row is too short."""

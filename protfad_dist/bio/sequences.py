@@ -7,6 +7,13 @@ from dataclasses import dataclass, field
 MAX_RESIDUES = 100_000  # the longest known protein has about 45,000
 NUCLEOTIDES = "the sequence is DNA or RNA, not protein"
 
+NO_SEQUENCE = "the record has no sequence"
+
+# What databases and data frames write in place of a missing sequence. Every letter of it could be a residue.
+_PLACEHOLDER = re.compile(
+    r"(?i)n/?a|nan|none|null|sequenceunavailable|.*\b(?:sequence|(?:un)?available|found|missing|unknown|error)\b.*"
+)
+_LONGEST_PLACEHOLDER = 100
 _CLEAN = re.compile(r"[A-IK-Z]*")
 _NOT_NUCLEOTIDE = str.maketrans("", "", "ACGTUN")
 _REPAIRS = (
@@ -31,6 +38,8 @@ def md5(sequence: str) -> str:
 
 
 def normalise(raw: str) -> Normalised:
+    if len(raw) <= _LONGEST_PLACEHOLDER and _PLACEHOLDER.fullmatch(raw.strip()):
+        return Normalised(problem=f"{NO_SEQUENCE}, only the words {raw.strip()!r}")
     text = "".join(raw.split())
     if len(text) > 10 * MAX_RESIDUES:  # an alignment's gaps may still go
         return Normalised(problem=NUCLEOTIDES if _is_nucleotide(text.upper()) else _too_long(text))
@@ -38,6 +47,9 @@ def normalise(raw: str) -> Normalised:
         return Normalised(problem=_not_residue(next(letter for letter in text if not letter.isascii())))
     sequence = text.upper()
     repairs = ["lower case raised"] if sequence != text else []
+    if "." in text and not _is_aligned(text):  # gffread and some other translators write a stop as a dot
+        sequence = sequence.replace(".", "*")
+        repairs.append(". read as a stop")
     forms: list[str] = []
     if not _CLEAN.fullmatch(sequence):
         for pattern, replacement, repair in _REPAIRS:
@@ -49,6 +61,12 @@ def normalise(raw: str) -> Normalised:
     if problem := _problem(sequence):
         return Normalised(problem=problem)
     return Normalised(sequence, repairs, [md5(form) for form in dict.fromkeys(forms) if form != sequence])
+
+
+def _is_aligned(text: str) -> bool:
+    """An alignment shows in dashes, in dots that open the sequence or come in runs, or in the two cases of A2M."""
+    mixed_case = not (text.isupper() or text.islower())
+    return "-" in text or ".." in text or text.startswith(".") or mixed_case
 
 
 def _problem(sequence: str) -> str | None:

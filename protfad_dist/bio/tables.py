@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,14 +45,22 @@ class Table:
             yield Block(block.path, block.line + skip, block.data.split(b"\n", skip)[-1]) if skip else block
 
     def split(self, block: Block) -> Rows:
-        rows = Rows(block, self.delimiter, self.quoted)
+        rows = Rows(block, self.delimiter, self.quoted, len(self.header))
         if self.header:
-            key = next(iter(self.columns.values()))
-            rows.keep(pc.not_equal(rows.column(key), self.header[key]))  # files joined with `cat` repeat the header
+            rows.keep(~self._repeats_header(rows))
             if (rows.widths > len(self.header)).any():
                 extra = rows.rest(len(self.header))
                 rows.require(pc.equal(extra, ""), extra, f"lies beyond the header's {len(self.header)} columns")
         return rows
+
+    def _repeats_header(self, rows: Rows) -> np.ndarray:
+        """Files joined with `cat` repeat the header. One cell cannot tell, since a protein may be named "protein"."""
+        repeats = np.ones(len(rows), bool)
+        for index in self.columns.values():
+            if repeats.any():
+                cells = pc.utf8_ltrim(rows.column(index), REMARKS)
+                repeats &= np.asarray(pc.equal(cells, self.header[index].lstrip(REMARKS)))
+        return repeats
 
     def rows(self) -> Iterator[Rows]:
         return map(self.split, self.blocks())

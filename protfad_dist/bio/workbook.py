@@ -17,7 +17,7 @@ MAX_CELLS = 1 << 27  # calamine holds the whole rectangle around a sheet's cells
 
 
 def is_workbook(path: Path) -> bool:
-    return files.head(path, 8).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    return files.head(path, 8).startswith((files.ZIP, b"\xd0\xcf\x11\xe0"))
 
 
 def blocks(path: Path, size: int) -> Iterator[files.Block]:
@@ -39,18 +39,28 @@ def _sheet(path: Path) -> Iterator[list]:
         content = io.BytesIO(stream.read(MAX_WORKBOOK_BYTES))
     try:
         if zipfile.is_zipfile(content):
-            _check_size(path, zipfile.ZipFile(content), len(content.getbuffer()))
+            archive = zipfile.ZipFile(content)
+            _require_workbook(path, archive)
+            _check_size(path, archive, len(content.getbuffer()))
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         return next((sheet.iter_rows() for sheet in sheets if sheet.height), iter(()))
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: a zip file, but not a readable workbook ({error})") from error
+        raise InputError(f"{path}: not a readable workbook ({error})") from error
+
+
+def _require_workbook(path: Path, archive: zipfile.ZipFile) -> None:
+    """XLSX and ODS workbooks are zip files, and so are downloads such as those of NCBI Datasets."""
+    members = [name for name in archive.namelist() if not name.endswith("/")]
+    if not any(name.startswith("xl/") or name == "content.xml" for name in members):
+        example = f", such as {files.quote(members[0])}" if members else ""
+        raise InputError(f"{path}: is a zip archive; unpack it, and give the folder or a file from it{example}")
 
 
 def _check_size(path: Path, archive: zipfile.ZipFile, packed: int) -> None:
     size = sum(part.file_size for part in archive.infolist())
-    if size > min(MAX_WORKBOOK_BYTES, files.GZIP_ALLOWANCE + 100 * packed):
+    if size > min(MAX_WORKBOOK_BYTES, files.EXPANSION_ALLOWANCE + 100 * packed):
         raise InputError(f"{path}: the workbook expands to {size >> 20} MB; save it as TSV")
     for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
         with archive.open(name) as sheet:

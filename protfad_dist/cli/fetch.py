@@ -44,10 +44,13 @@ def fetch(
     structures
         AlphaFold DB models. Sends the ids that are UniProt accessions to AlphaFold DB.
     """
+    from protfad_dist.bio.folders import PROTEIN_SUFFIXES, expand
     from protfad_dist.fetch import job
     from protfad_dist.fetch.services import Services
 
-    request = job.Request(query, proteome, swissprot, proteins or (), go, gaf, entries, matches, structures)
+    request = job.Request(
+        query, proteome, swissprot, expand(proteins or (), PROTEIN_SUFFIXES), go, gaf, entries, matches, structures
+    )
     found = job.fetch(request, out, Services.from_environment())
     flags = [word for flag, path in found for word in (f"--{flag}", str(path))]
     if request.uniprot_query or gaf or go or entries:

@@ -17,9 +17,9 @@ Hits = Annotated[Path | None, Parameter(help="BLAST or DIAMOND hits against the 
 Links = Annotated[Path | None, Parameter(help="A STRING links file, for the interaction source.")]
 Models = Annotated[list[str], Parameter(help="A model folder, or a models:/ or runs:/ URI. May be repeated.")]
 Esm = Annotated[str | None, Parameter(help="Another copy of the models' ESM-2, or `none` to go without the sequence.")]
-Files = list[Path] | None
-Proteins = Annotated[Files, Parameter(help="FASTA, a UniProt export or a flat file.")]
-Domains = Annotated[Files, Parameter(help="InterProScan output, or protein2ipr.")]
+Files = Annotated[list[Path] | None, Parameter(consume_multiple=True)]  # as a shell's pattern gives them
+Proteins = Annotated[Files, Parameter(help="FASTA, GenBank, a UniProt export or a flat file; or a folder of them.")]
+Domains = Annotated[Files, Parameter(help="InterProScan output or protein2ipr; or a folder of them.")]
 Structures = Annotated[Files, Parameter(help="A PDB or mmCIF file, or a folder or tar of them.")]
 Taxon = Annotated[int | None, Parameter(help="The NCBI id of the organism, for proteins whose records name none.")]
 

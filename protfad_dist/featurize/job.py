@@ -23,7 +23,7 @@ from protfad_dist.errors import InputError
 from protfad_dist.featurize.checkpoints import DEFAULT_ESM, weights_digest
 from protfad_dist.featurize.corpus import read_corpus
 from protfad_dist.featurize.entries import describe_entries
-from protfad_dist.featurize.intake import make_plan, sequence_model
+from protfad_dist.featurize.intake import make_plan, sequence_model, with_files_listed
 from protfad_dist.featurize.labels import collect_labels
 from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.shards import Built, build_shards
@@ -41,6 +41,7 @@ def featurize(folder: Path | str, inputs: Inputs, pool: Pool) -> tuple[Manifest,
     """The manifest, and what this run did; None if the folder was up to date."""
     if inputs.esm == "none" and inputs.embeddings:
         raise InputError("--esm none leaves the sequence modality out, so it cannot go with --embeddings")
+    inputs = with_files_listed(inputs)
     wanted, store = inputs_digest(inputs), open_store(folder)
     with store.exclusive(), tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
         old = None if store.read(NAME) is None else Manifest.read(store)

@@ -1,25 +1,22 @@
-"""Joins domains, ready vectors and structures to the proteins, and cuts the whole into units."""
+"""The proteins with their domains, ready vectors and structures, and how the whole is cut into units."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import positions
-from protfad_dist.bio.domains import merge_matches, split_domains
-from protfad_dist.bio.embeddings import read_embeddings
+from protfad_dist.bio.domains import merge_matches
 from protfad_dist.bio.structures import StructureFile
 from protfad_dist.bio.terms import accession
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
-from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.spill import Spill
 from protfad_dist.featurize.units import SequenceModel, Unit
 
 MATCH = np.dtype([(name, np.int32) for name in ("row", "entry", "start", "end")])
+MAX_DOMAINS = 5000  # of one protein, after merging; attention over them takes memory by the square of their number
 
 
 class Plan:
@@ -36,7 +33,7 @@ class Plan:
         self.has_ready = np.zeros(len(catalog), bool)
         self.ready_width = 0
         self.ready_sample = np.empty((0, 0), np.float32)
-        self.notes: list[str] = []
+        self.notes = catalog.messages
         self.entries = np.empty(0, np.int32)  # all that occur
         rows, entries = catalog.listed("domains")
         self.put_matches(rows, entries, 0 * rows, 0 * rows)
@@ -59,55 +56,6 @@ class Plan:
         self._ready.add(row=rows, exact=np.broadcast_to(exact, rows.shape), vector=vectors)
         self.has_ready[rows] = True
         self.ready_sample = vectors if len(vectors) > len(self.ready_sample) else self.ready_sample
-
-    def add_domains(self, source: Path, pool: Pool) -> None:
-        """A row that has an md5 joins by it alone: under the same id, another sequence is another protein."""
-        catalog, theirs, examples = self.catalog, 0, list[str]()
-        joined, named = np.zeros((2, len(catalog)), bool)
-        for table in pool.map("parse", split_domains(source)):
-            by_name = catalog.by_name(table["protein"])
-            places, rows = catalog.by_md5(table["md5"])
-            unhashed = np.flatnonzero(np.asarray(table["md5"].is_null()) & (by_name >= 0))
-            places, rows = np.append(places, unhashed), np.append(rows, by_name[unhashed])
-            self.put_matches(rows, *(table[name].to_numpy()[places] for name in ("entry", "start", "end")))
-            joined[rows] = named[by_name[by_name >= 0]] = True
-            names = pc.unique(table["protein"])
-            theirs, examples = theirs + len(names), examples or names[:3].to_pylist()
-        changed = np.flatnonzero(named & ~joined)
-        if len(changed) > joined.sum():
-            examples = [f"{name} with another sequence (by md5)" for name in catalog.ids.take(changed[:3]).to_pylist()]
-        catalog.require_join(source, int(joined.sum()), theirs, examples)
-        for row in changed:
-            catalog.note(row, f"domains in {source.name} not used: it scanned another sequence under this id")
-        self.notes.append(f"{source.name} covers {joined.sum():,} of {len(catalog):,} proteins")
-
-    def add_embeddings(self, source: Path) -> None:
-        theirs, joined, examples = 0, 0, list[str]()
-        for ids, vectors in read_embeddings(source):
-            names = pa.array(ids, pa.string())
-            rows = self.catalog.by_name(names)
-            exact = np.asarray(pc.equal(self.catalog.ids.take(np.maximum(rows, 0)), names))
-            self.put_vectors(source, rows[rows >= 0], vectors[rows >= 0], exact[rows >= 0])
-            theirs, joined, examples = theirs + len(ids), joined + int((rows >= 0).sum()), examples or ids[:3]
-        self.catalog.require_join(source, joined, theirs, examples)
-
-    def add_structures(self, source: Path, files: Sequence[StructureFile]) -> None:
-        """A file goes to the protein that its name gives, or else to chains of it, such as 1ABC-A for 1abc.pdb."""
-        names = pa.array([name for file in files for name in file.names], pa.string())
-        rows, used = iter(self.catalog.by_name(names).tolist()), 0
-        entries = pc.utf8_lower(pc.replace_substring_regex(self.catalog.ids, r"[-._:][A-Za-z0-9]{1,4}$", ""))
-        chains = defaultdict(list)
-        for row in np.flatnonzero(positions(entries, pc.utf8_lower(names)) >= 0).tolist():
-            chains[entries[row].as_py()].append(row)
-        for file in files:
-            own = [row for row in [next(rows) for _ in file.names] if row >= 0][:1]
-            own += [row for name in file.names for row in chains.get(name.lower(), [])]
-            used += bool(own)
-            for row in dict.fromkeys(own):
-                self.structures[row].append(file)
-        self.catalog.require_join(source, used, len(files), [file.names[0] for file in files[:3]])
-        if used < len(files):
-            self.notes.append(f"{len(files) - used:,} of {len(files):,} files in {source.name} name no input protein")
 
     def units(self, model: SequenceModel | None) -> Iterator[tuple[np.ndarray, Unit]]:
         """Each unit with its rows of the catalog."""
@@ -150,4 +98,8 @@ class Plan:
             self.catalog.note(row, f"{accession(entry)} kept without position: it ends beyond the sequence")
         found["start"][beyond & ~stop] = found["end"][beyond & ~stop] = 0
         merged = merge_matches(rows.searchsorted(found["row"]), found["entry"], found["start"], found["end"])
+        counts = np.bincount(merged[0], minlength=1)
+        if counts.max() > MAX_DOMAINS:
+            protein = self.catalog.ids[rows[counts.argmax()]]
+            raise InputError(f"{protein}: has {counts.max():,} domains, and the limit is {MAX_DOMAINS:,}")
         return np.stack(merged).astype(np.int32)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 SAME_MODEL = 0.98  # the least cosine between a ready vector and ours
 
 
+class FileChains(NamedTuple):
+    file: StructureFile
+    chains: list[tuple[str, str]]  # the name and the sequence of each
+    problem: str | None = None  # why it has none
+
+
 class Worker:
     """Each model is loaded when it is first needed, once. Every method is safe to run twice."""
 
@@ -37,14 +43,13 @@ class Worker:
     def parse(self, chunk: Chunk) -> pa.Table:
         return parse_domains(chunk)
 
-    def chains(self, files: list[StructureFile]) -> list[tuple[StructureFile, list[tuple[str, str]], str]]:
-        """For each file, the name and sequence of its chains, or why it has none."""
+    def chains(self, files: list[StructureFile]) -> list[FileChains]:
         found = []
         for file in files:
             try:
-                found.append((file, [(chain.name, chain.sequence) for chain in read_chains(file)], ""))
+                found.append(FileChains(file, [(chain.name, chain.sequence) for chain in read_chains(file)]))
             except InputError as error:
-                found.append((file, [], str(error)))
+                found.append(FileChains(file, [], str(error)))
         return found
 
     def describe(self, job: tuple[str, dict[str, str]]) -> dict[str, np.ndarray]:

@@ -86,5 +86,7 @@ def assemble(models: Sequence[Model], index: pa.Table, first: int, pairs: pa.Tab
         "notes": index["notes"],
         "description": index["description"],
     }
+    if "file" in index.column_names:
+        proteins["file"] = index["file"]
     matches = {name: list_column(*ragged(outcomes[name])) for name in ("entries", "starts", "ends")}
     return Annotation(predictions, pa.table(proteins), scores, pa.table(matches))

@@ -12,6 +12,8 @@ def protein_table(data: Data) -> pa.Table:
     entries, counts = ragged(data.index["entries"])
     names = list_column(pa.array(map(accession, entries.tolist()), pa.string()), counts)
     table = data.index.select(["protein", "length", "structure_residues", "split", "status", "embedded", "notes"])
+    if "file" in data.index.column_names:
+        table = table.append_column("file", data.index["file"])
     return table.add_column(2, "domains", pc.binary_join(names, ";"))
 
 

@@ -6,7 +6,8 @@ from Bio import SeqIO, SwissProt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protfad_dist.bio.proteins import SCHEMA, read_proteins, records_to_batch
+from protfad_dist.bio.proteins import read_proteins
+from protfad_dist.bio.records import SCHEMA, Record, to_batch
 from protfad_dist.errors import InputError
 
 
@@ -57,7 +58,7 @@ def test_headers(write):
 
 
 def test_aliases_hold_each_form_that_a_scan_may_have_seen():
-    (record,) = records_to_batch([("p", "MK*JV*")]).to_pylist()
+    (record,) = to_batch([Record("p", "MK*JV*")]).to_pylist()
     assert (record["sequence"], record["md5"]) == ("MKXXV", md5("MKXXV"))
     assert {md5(form) for form in ("MKJV", "MKXJVX", "MK*JV", "MKXJV", "MKXV")} <= set(record["aliases"])
 

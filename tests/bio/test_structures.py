@@ -3,6 +3,7 @@ import io
 import pickle
 import random
 import tarfile
+from pathlib import PurePath
 
 import gemmi
 import numpy as np
@@ -192,4 +193,4 @@ def test_size_limit_and_fingerprint(write, monkeypatch):
     ],
 )
 def test_proteins_find_their_files(protein, name):
-    assert protein in file_names(name)
+    assert protein in file_names(PurePath(name))

@@ -112,7 +112,7 @@ def test_limits_on_line_length_and_expansion(write, monkeypatch):
     monkeypatch.setattr(files, "MAX_RECORD_BYTES", 1000)
     with pytest.raises(InputError, match="line 2: longer than"):
         list(files.blocks(write("ok\n" + "x" * 5000), 100))
-    monkeypatch.setattr(files, "GZIP_ALLOWANCE", 1000)
+    monkeypatch.setattr(files, "EXPANSION_ALLOWANCE", 1000)
     with pytest.raises(InputError, match="expands more than 500 times"):
         list(files.blocks(write(b"\n" * (4 << 20), "lines.gz")))
 

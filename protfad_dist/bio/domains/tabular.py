@@ -20,6 +20,7 @@ _COLUMNS = {
     "start": ("start", "start location", "begin", "from"),
     "end": ("end", "stop", "end location", "stop location", "to"),
 }
+_HMMER = re.compile(rb"^#(?: target name +accession| Program: +hmm| pfam_scan| <seq id> <alignment)", re.MULTILINE)
 _MD5 = re.compile(r"[0-9a-fA-F]{32}")
 _VALUE = re.compile(r"(IPR)?\d+(\.0)?")
 _ENTRY = re.compile(r"IPR\d{6}\b", re.IGNORECASE)
@@ -36,13 +37,23 @@ class Runs(NamedTuple):
     end: np.ndarray
 
 
+def is_scan_row(cells: list[str]) -> bool:
+    """Whether a row is from InterProScan's TSV, which has the sequence's md5 in its second column."""
+    return len(cells) >= 8 and _MD5.fullmatch(cells[1]) is not None
+
+
 def layout(path: Path) -> tuple[str, Table]:
     """The name of the format, and where its columns are."""
+    if _HMMER.search(files.head(path)):
+        raise InputError(
+            f"{path}: is a table of HMMER, whose ids, such as Pfam's, are not InterPro entries. Run InterProScan on "
+            f"the proteins, or get their matches with `protfad fetch --proteins FILE --matches`."
+        )
     table = open_table(path, _COLUMNS)
     sample = replace(table, first_line=1).sample()[:40]
     # Titles and headers are passed over, but not a damaged row, which has a number somewhere.
     top = next((number for number, cells in sample if any(map(_VALUE.fullmatch, cells))), None)
-    if any(len(cells) >= 8 and _MD5.fullmatch(cells[1]) for _, cells in sample):
+    if any(is_scan_row(cells) for _, cells in sample):
         return "interproscan", table.positional(top, protein=0, md5=1, start=6, end=7, entry=11)
     if "entry" in table.columns:
         return "table", table.needing("protein", "entry")

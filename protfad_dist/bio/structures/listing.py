@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import lzma
 import re
 import tarfile
 import zlib
@@ -42,7 +41,7 @@ class StructureFile:
                 if (size := size + len(part)) > MAX_STRUCTURE_BYTES:
                     raise OSError(f"it is larger than {MAX_STRUCTURE_BYTES >> 20} MB")
             return b"".join(parts)
-        except (OSError, EOFError, zlib.error) as error:
+        except OSError as error:
             raise InputError(f"{self.label}: cannot be read: {error}") from error
 
 
@@ -52,9 +51,9 @@ def list_structures(path: Path) -> list[StructureFile]:
         visible = [item for item in path.rglob("[!.]*") if item.is_file()]
         found = [_loose(item) for item in visible if SUFFIX.search(item.name) or _looks_like_structure(item)]
         found += [member for item in visible if item.suffix == ".tar" for member in _members(item)]
-    elif (top := files.head(path)).startswith(b"PK\x03\x04"):
+    elif (top := files.head(path)).startswith(files.ZIP):
         raise InputError(f"{path}: a zip file; unpack it and give the folder")
-    elif top.startswith((b"\xfd7zXZ", b"BZh")) or b"ustar" in top[250:265]:
+    elif b"ustar" in top[250:265]:
         found = list(_members(path))
     elif SUFFIX.search(path.name) or _CONTENT.search(top):
         found = [_loose(path)]
@@ -78,33 +77,42 @@ def _looks_like_structure(path: Path) -> bool:
 def _loose(path: Path) -> StructureFile:
     status = path.stat()
     fingerprint = f"{path.name}:{status.st_size}:{status.st_mtime_ns}"
-    return StructureFile(path.absolute(), str(path), file_names(path.name), fingerprint)
+    return StructureFile(path.absolute(), str(path), file_names(path.absolute()), fingerprint)
 
 
 def _members(path: Path) -> Iterator[StructureFile]:
-    total = 0
+    """The structures in a tar. Those of a compressed tar are held in memory, since it can only be read in order."""
+    status = path.stat()
+    held_bytes = 0
     try:
-        with tarfile.open(path) as archive:
-            plain, status = isinstance(archive.fileobj, io.BufferedReader), path.stat()
-            for member in archive:
-                if not plain and member.offset_data + member.size > files.GZIP_ALLOWANCE + 100 * status.st_size:
+        with files.open_bytes(path) as stream, tarfile.open(None, "r:" if stream.seekable() else "r|", stream) as tar:
+            plain = stream.seekable()
+            for member in tar:
+                if not plain and member.offset_data + member.size > files.EXPANSION_ALLOWANCE + 100 * status.st_size:
                     raise InputError(f"{path}: the archive expands over 100 times; if it is genuine, unpack it first")
-                name = PurePosixPath(member.name).name
-                if not member.isfile() or name.startswith(".") or ("." in name and not SUFFIX.search(name)):
+                place = PurePosixPath(member.name)
+                has_suffix = "." in place.name
+                if not member.isfile() or place.name.startswith(".") or (has_suffix and not SUFFIX.search(place.name)):
                     continue
-                source = archive.extractfile(member)
+                source = tar.extractfile(member)
                 assert source is not None
-                stored = b"" if plain and "." in name else source.read(MAX_STRUCTURE_BYTES + 1)
-                if "." not in name and not _CONTENT.search(stored[:8192]):
+                stored = b"" if plain and has_suffix else source.read(MAX_STRUCTURE_BYTES + 1)
+                if not has_suffix and not _CONTENT.search(stored[:8192]):
                     continue
                 held, stamp = None, status.st_mtime_ns
                 if not plain:
                     held = stored if stored.startswith(files.GZIP) else gzip.compress(stored, 1)
                     stamp = zlib.crc32(stored)
-                    if (total := total + len(held)) > MAX_HELD_BYTES:
+                    held_bytes += len(held)
+                    if held_bytes > MAX_HELD_BYTES:
                         raise InputError(f"{path}: too large to read compressed; unpack it, or make it a plain tar")
-                label, fingerprint = f"{path}:{member.name}", f"{name}:{member.size}:{stamp}"
-                span = (member.offset_data, member.size)
-                yield StructureFile(path.absolute(), label, file_names(name), fingerprint, span, held)
-    except (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                yield StructureFile(
+                    path.absolute(),
+                    label=f"{path}:{member.name}",
+                    names=file_names(place),
+                    fingerprint=f"{place.name}:{member.size}:{stamp}",
+                    span=(member.offset_data, member.size),
+                    held=held,
+                )
+    except tarfile.TarError as error:
         raise InputError(f"{path}: the archive is broken or cut short ({str(error).splitlines()[0]})") from error

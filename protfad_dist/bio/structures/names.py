@@ -1,10 +1,14 @@
 """How the names of structure files and of proteins refer to each other."""
 
 import re
+from pathlib import PurePath
 
+from protfad_dist.bio.files import COMPRESSION_SUFFIX
 from protfad_dist.bio.ids import protein_id
 
-SUFFIX = re.compile(r"\.(?:pdb\d?|ent|cif|mmcif|npy)(?:\.gz)?$", re.IGNORECASE)
+SUFFIX = re.compile(rf"\.(?:pdb\d?|ent|cif|mmcif|npy){COMPRESSION_SUFFIX}$", re.IGNORECASE)
+# AlphaFold 2 and some other predictors give every protein's files the same names, in a folder named after the protein.
+_NAMELESS = re.compile(r"ranked_\d+|(?:un)?relaxed_model_\d.*|pred\.model_idx_\d+|model|structure")
 _PDB_CHAIN = re.compile(r"(\d[A-Za-z0-9]{3})[-._:]([A-Za-z0-9]{1,4})")
 _PATTERNS = (
     re.compile(r"AF-(.+)-F\d+-model_v\d+"),
@@ -17,9 +21,11 @@ _PATTERNS = (
 )
 
 
-def file_names(name: str) -> tuple[str, ...]:
-    """The ids that a file of this name may belong to, best first."""
-    stem = SUFFIX.sub("", name).removesuffix(".gz")
+def file_names(path: PurePath) -> tuple[str, ...]:
+    """The ids that a file may belong to, best first."""
+    stem = SUFFIX.sub("", path.name).removesuffix(".gz")
+    if _NAMELESS.fullmatch(stem) and path.parent.name:
+        return protein_id(path.parent.name), stem
     names = [protein_id(found[1]) for pattern in _PATTERNS if (found := pattern.fullmatch(stem))]
     names += [protein_id(stem), stem]
     names += [
