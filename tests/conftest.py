@@ -88,7 +88,9 @@ def small_esm(tmp_path_factory):
 
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2}
-    config = EsmConfig(vocab_size=33, pad_token_id=1, mask_token_id=32, position_embedding_type="rotary", **sizes)
+    config = EsmConfig(
+        vocab_size=33, pad_token_id=1, mask_token_id=32, position_embedding_type="rotary", token_dropout=True, **sizes
+    )
     folder = tmp_path_factory.mktemp("esm")
     EsmForMaskedLM(config).save_pretrained(folder)
     return str(folder)

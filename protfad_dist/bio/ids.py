@@ -19,6 +19,18 @@ PROTEIN_NAMES = (
 ACCESSION = r"[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2}"
 _UNIPROT = re.compile(r"(?:sp|tr)\|([^|\s]+)(?:\|(\S*))?$")
 _NCBI = re.compile(r"(?:^|\|)(?:ref|gb|emb|dbj|sp|lcl)\|([^|]+)")
+# The forms of some databases' ids, under the databases' names in GO's registry.
+_DATABASES = {
+    "UniProtKB": re.compile(rf"(?:{ACCESSION})(?:-\d+)?"),
+    "RefSeq": re.compile(r"[ANWXY]P_\d{6,}(?:\.\d+)?"),
+    "ENSEMBL": re.compile(r"ENS[A-Z]*[GPT]\d{11}(?:\.\d+)?"),
+    "NCBI_GP": re.compile(r"[A-Z]{3}(?:\d{5}|\d{7})\.\d+"),
+}
+
+
+def database_of(protein: str) -> str | None:
+    """The public database whose ids have this form, if there is one."""
+    return next((name for name, form in _DATABASES.items() if form.fullmatch(protein)), None)
 
 
 def protein_id(word: str) -> str:
@@ -33,10 +45,11 @@ def other_ids(word: str) -> list[str]:
     return [word, found[2] or word] if found else [*_NCBI.findall(word), as_file_name]
 
 
-def words(rows: Rows, index: int) -> pa.Array:
+def words(rows: Rows, index: int, may_be_empty: bool = False) -> pa.Array:
     """A column of ids, as in the file."""
     cells = rows.column(index)
-    rows.require(pc.not_equal(cells, ""), None, "the protein id is empty")
+    if not may_be_empty:
+        rows.require(pc.not_equal(cells, ""), None, "the protein id is empty")
     if b" " in bytes(cells.buffers()[2] or b""):
         # A name such as "5S rRNA" merely joins no protein. A row whose only cell has spaces has another separator.
         has_space = np.asarray(pc.match_substring(cells, " "))
@@ -46,7 +59,7 @@ def words(rows: Rows, index: int) -> pa.Array:
     return cells
 
 
-def protein_ids(rows: Rows, index: int) -> pa.Array:
+def protein_ids(rows: Rows, index: int, may_be_empty: bool = False) -> pa.Array:
     """A column of ids, with UniProt's FASTA form reduced to the accession."""
-    cells = words(rows, index)
+    cells = words(rows, index, may_be_empty)
     return rows.parse(cells, protein_id, pa.string()) if b"|" in bytes(cells.buffers()[2] or b"") else cells

@@ -4,7 +4,10 @@ import re
 
 from protfad_dist.bio.rows import MISSING
 
-GO_NAMES = ("gene ontology ids", "gene ontology (go)", "go id", "go ids", "go term", "go terms", "go", "gos")
+GO_NAMES = (
+    *("gene ontology ids", "gene ontology (go)", "go id", "go ids", "go term accession", "go accession"),
+    *("go term id", "go term", "go terms", "go", "gos"),
+)
 # UniProt can export one column for each aspect.
 GO_COLUMNS = {
     "go": (*GO_NAMES, "gene ontology"),

@@ -33,9 +33,9 @@ def featurize(
     Parameters
     ----------
     labels
-        GAF, a protein-term table or a UniProt export.
+        GAF, GPAD, a protein-term table, or a UniProt export or flat file.
     evidence
-        An evidence code, such as EXP, that counts as a task label; may be repeated. The default is all.
+        The evidence codes that count as task labels, such as EXP,IDA, or `all`. The default is the experimental ones.
     until
         YYYY-MM-DD: leave out later annotations, to evaluate on them with `evaluate --gained`.
     splits

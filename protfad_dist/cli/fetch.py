@@ -34,7 +34,7 @@ def fetch(
     proteins
         Your own proteins, for --matches and --structures.
     go
-        The Gene Ontology.
+        The Gene Ontology, and the annotations of the UniProt proteins with their evidence codes.
     gaf
         The GO annotations of a species such as HUMAN, with evidence codes and dates.
     entries

@@ -31,6 +31,12 @@ def _located(value: Any) -> Path | str:
     return value.rstrip("/") if isinstance(value, str) and "://" in value else Path(value)
 
 
+def _codes(value: Any) -> list[str]:
+    """Evidence codes in any letter case, listed or parted by commas."""
+    return [code for given in _listed(value) for code in str(given).upper().replace(",", " ").split()]
+
+
+Codes = Annotated[list[str], BeforeValidator(_codes)]
 Paths = Annotated[list[Path], BeforeValidator(_listed)]
 Location = Annotated[Path | str, PlainValidator(_located), PlainSerializer(lambda location: location)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -61,7 +67,9 @@ class Inputs(Section):
     sifts: Path | None = None
     esm: str | None = None  # unset: ESM-2 650M, or no model at all if ready embeddings are given
     text_model: str = "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext"
-    evidence: Annotated[list[str], BeforeValidator(_listed)] = []  # codes that count as task labels; none: all
+    evidence: Codes = []  # the codes that count as task labels, or `all`; unset: the experimental ones
+    experimental_labels: bool = False  # vouches for label files that have no evidence codes
+    protein_terms: bool = True  # read the GO terms and EC numbers in the protein files
     taxon: int | None = Field(default=None, gt=0, lt=2**31)  # of the proteins whose records name none
     until: date | None = None  # use only annotations dated up to this day, for an evaluation over time
     blocks: bool = False  # keep ESM-2 sums per 32 residues, which contrast.crop=views uses

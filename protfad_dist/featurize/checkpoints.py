@@ -7,7 +7,7 @@ import warnings
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from protfad_dist.errors import InputError
 from protfad_dist.files import checksum, digest
@@ -99,6 +99,8 @@ def read_esm(name: str) -> "Checkpoint":
     config = json.loads((path / "config.json").read_bytes()) if (path / "config.json").is_file() else {}
     if config.get("model_type") != "esm" or config.get("position_embedding_type") != "rotary":
         raise InputError(f"{name}: is not an ESM-2 model, by its config.json")
+    if cause := _difference_from_esm2(path, config):
+        raise InputError(f"{name}: has the shape of ESM-2, but {cause}, so ESM-2's tokens would give wrong vectors")
     if (path / "model.safetensors").is_file():  # spares the seconds that importing transformers takes
         stored = load_file(path / "model.safetensors")
     else:
@@ -112,7 +114,22 @@ def read_esm(name: str) -> "Checkpoint":
             key = key.replace(old, new)
         # All layers have the same rotary frequencies, and each release of transformers stores them elsewhere.
         tensors["layers.0.self_attn.rot_emb.inv_freq" if key.endswith("inv_freq") else key] = tensor
-    return Checkpoint(tensors, config["num_attention_heads"])
+    return Checkpoint(tensors, config["num_attention_heads"], config.get("token_dropout", False))
+
+
+def _difference_from_esm2(folder: Path, config: dict[str, Any]) -> str | None:
+    """Why our own forward pass cannot run a model of transformers' ESM class; None if it can."""
+    from protfad_dist.models.esm import VOCABULARY
+
+    if config.get("vocab_size") != len(VOCABULARY):
+        return f"its vocabulary has {config.get('vocab_size')} tokens, where ESM-2 has {len(VOCABULARY)}"
+    listed = folder / "vocab.txt"
+    tokens = listed.read_text(encoding="utf-8").split() if listed.is_file() else config.get("vocab_list")
+    if tokens and list(tokens) != VOCABULARY:
+        return "its vocabulary has other tokens, or another order"
+    if config.get("emb_layer_norm_before") or config.get("layer_norm_eps", 1e-12) > 1e-5:
+        return "it has other layer norms"
+    return None
 
 
 def _read_fair_esm(path: Path) -> "Checkpoint":
@@ -130,7 +147,7 @@ def _read_fair_esm(path: Path) -> "Checkpoint":
         raise InputError(
             f"{path}: is not a fair-esm ESM-2 checkpoint of plain tensors ({type(error).__name__})"
         ) from None
-    return Checkpoint(model.state_dict(), model.attention_heads)
+    return Checkpoint(model.state_dict(), model.attention_heads, model.token_dropout)
 
 
 def _weight_files(path: Path) -> list[Path]:

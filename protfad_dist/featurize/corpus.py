@@ -61,7 +61,8 @@ def _mark(batch: pa.RecordBatch, held_keys: pa.Array, ontology: Ontology | None)
     held = (positions(batch["protein"], held_keys) >= 0) | (positions(batch["md5"], held_keys) >= 0)
     held[owners(counts)[positions(aliases, held_keys) >= 0]] = True
     terms, counts = ragged(batch["terms"])
-    table = term_table(pa.array(terms, pa.string())).append_column("row", pa.array(owners(counts)))
+    table = term_table(pa.array(terms, pa.string()), batch["evidence"].flatten())
+    table = table.append_column("row", pa.array(owners(counts)))
     table = assign_tasks(table.filter(pc.field("kind") == "go"), ontology, set())
     table = table.sort_by([("row", "ascending"), ("term", "ascending")])
     columns = {

@@ -34,7 +34,7 @@ from protfad_dist.shards.manifest import NAME, Embedder, Manifest
 from protfad_dist.shards.writer import is_intact, put_table
 from protfad_dist.storage import Store, open_store
 
-OURS = re.compile(r"\w+-[0-9a-f]{12}\.(tar|parquet)|[0-9a-f]{16}\.json|\.[0-9a-f]{32}\.partial")
+OURS = re.compile(r"\w+-[0-9a-f]{12}\.(tar|parquet)|[0-9a-f]{16}\.json")
 
 
 def featurize(folder: Path | str, inputs: Inputs, pool: Pool) -> tuple[Manifest, Built | None]:
@@ -87,7 +87,8 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
     if inputs.interpro2go:
         tables["interpro2go"] = _interpro2go(inputs.interpro2go, inputs)
     ontology = Ontology(tables["ontology"]) if inputs.ontology else None
-    tables["labels"] = collect_labels(inputs, catalog, ontology, benchmark, notes)
+    labels = collect_labels(inputs, catalog, ontology, benchmark)
+    tables["labels"] = labels.table
     splits = assign_splits(inputs, catalog, benchmark, len(tables["labels"]) > 0, notes)
     occurring = plan.entries
     if inputs.corpus:
@@ -124,6 +125,9 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
         text_model=text_model,
         benchmark=benchmark.name if benchmark else None,
         vocabulary=benchmark.vocabulary if benchmark else {},
+        evidence=labels.evidence,
+        mixes_snapshots=labels.mixes_snapshots,
+        until=inputs.until,
         notes=notes,
     )
     return manifest, built

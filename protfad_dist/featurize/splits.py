@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from protfad_dist.bio.benchmark import Benchmark
-from protfad_dist.bio.homology import clusters
+from protfad_dist.bio.clusters import RULE, clusters
 from protfad_dist.bio.splits import read_splits
 from protfad_dist.config.schema import Inputs
 from protfad_dist.errors import InputError
@@ -38,16 +38,40 @@ def assign_splits(
 
 
 def _by_cluster(catalog: Catalog, notes: list[str]) -> pa.Array:
-    """Whole clusters fill the test split, then validation. The order of the input plays no part."""
+    """Whole clusters of similar sequences go to one split. The order of the input plays no part."""
     rows = np.flatnonzero(catalog.usable)
     rows = rows[np.argsort(catalog.md5.take(rows).to_numpy(zero_copy_only=False), kind="stable")]
-    cluster, rule = clusters(catalog.sequences(rows))
-    sizes, room = np.bincount(cluster), dict.fromkeys(("test", "valid"), max(1, round(HELD_OUT_SHARE * len(rows))))
-    names = np.full(len(sizes), "train", object)
-    for number in np.random.default_rng(0).permutation(len(sizes)).tolist():
-        if split := next((split for split, left in room.items() if sizes[number] <= left), None):
-            names[number], room[split] = split, room[split] - sizes[number]
+    cluster = clusters(catalog.sequences(rows))
+    sizes = np.bincount(cluster)
     splits = np.full(len(catalog), None, object)
-    splits[rows] = names[cluster]
-    notes.append(f"No splits were given: split 80/10/10 by {len(sizes):,} clusters of sequences that share {rule}")
+    splits[rows] = _deal(sizes)[cluster]
+    found = f"{len(sizes):,} clusters of sequences that share {RULE}"
+    if len(sizes) < 3:
+        notes.append(f"No splits were given, and none can be made: the proteins form only {found}")
+    else:
+        train, valid, test = (np.count_nonzero(splits == name) for name in ("train", "valid", "test"))
+        notes.append(
+            f"No splits were given: {train:,} proteins train, {valid:,} validate and {test:,} test, by {found}"
+        )
     return pa.array(splits, pa.string())
+
+
+def _deal(sizes: np.ndarray) -> np.ndarray:
+    """The split of each cluster. Clusters that fit fill the test split, then validation, in a random order."""
+    splits = np.full(len(sizes), "train", object)
+    if len(sizes) < 3:
+        return splits
+    wanted = max(1, round(HELD_OUT_SHARE * sizes.sum()))
+    held = {"test": 0, "valid": 0}
+    for cluster in np.random.default_rng(0).permutation(len(sizes)).tolist():
+        if split := next((split for split in held if held[split] + sizes[cluster] <= wanted), None):
+            splits[cluster] = split
+            held[split] += sizes[cluster]
+    # Where families are large, a split takes one that does not fit, rather than stay almost empty.
+    for split in held:
+        training = np.flatnonzero(splits == "train")
+        if held[split] < wanted / 2 and len(training) > 1:
+            splits[training[sizes[training].argmin()]] = split
+    if not (splits == "valid").any():  # all but one large cluster fitted into the test split
+        splits[np.flatnonzero(splits == "test")[::2]] = "valid"
+    return splits

@@ -14,7 +14,7 @@ from protfad_dist.fetch.client import connect
 from protfad_dist.fetch.download import download
 from protfad_dist.fetch.matches import fetch_matches
 from protfad_dist.fetch.services import Services
-from protfad_dist.fetch.uniprot import fetch_uniprot
+from protfad_dist.fetch.uniprot import FLAT_FILE, TABLE, fetch_uniprot
 from protfad_dist.files import exclusive
 
 
@@ -51,7 +51,9 @@ def fetch(request: Request, out: Path, services: Services) -> list[tuple[str, Pa
     proteins, found = list(request.proteins), []
     with exclusive(out), connect() as client:
         if request.uniprot_query:
-            proteins.append(fetch_uniprot(client, services.uniprot, request.uniprot_query, out / "uniprot.tsv.gz"))
+            proteins.append(fetch_uniprot(client, services.uniprot, request.uniprot_query, out / TABLE))
+        if request.uniprot_query and request.go and not request.gaf:  # the table's GO terms have no evidence codes
+            found.append(("labels", fetch_uniprot(client, services.uniprot, request.uniprot_query, out / FLAT_FILE)))
         releases: list = [("ontology", services.go, "go-basic.obo", read_obo)] if request.go else []
         if request.gaf:
             species, _, source = request.gaf.partition("-")

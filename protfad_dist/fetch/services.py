@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 class Services:
     uniprot: str = "https://rest.uniprot.org"
     matches: str = "https://www.ebi.ac.uk/interpro/matches/api"
-    interpro: str = "https://ftp.ebi.ac.uk/pub/databases/interpro/current_release"
+    interpro: str = "https://ftp.ebi.ac.uk/pub/databases/interpro/releases/latest"
     go: str = "https://purl.obolibrary.org/obo/go"
     gaf: str = "https://current.geneontology.org/annotations/gaf"
     alphafold: str = "https://alphafold.ebi.ac.uk/api"

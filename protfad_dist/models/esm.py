@@ -21,9 +21,11 @@ from protfad_dist.shards.samples import BLOCK
 WINDOW = 1022  # the longest that ESM-2 was trained on
 TOKEN_DROPOUT_SCALE = 0.88  # 1 - 0.15 * 0.8, with nothing masked
 PASS_TOKENS = {"cpu": 2048, "cuda": 32768}  # on a CPU, a pass should stay in the cache
-START, END = 0, 2
-TOKENS = np.full(256, 24)  # X
-TOKENS[list(b"LAGVSERTIDPKQNFYMHWCXBUZO")] = range(4, 29)
+RESIDUES = "LAGVSERTIDPKQNFYMHWCXBUZO"
+VOCABULARY = ["<cls>", "<pad>", "<eos>", "<unk>", *RESIDUES, ".", "-", "<null_1>", "<mask>"]
+START, END = VOCABULARY.index("<cls>"), VOCABULARY.index("<eos>")
+TOKENS = np.full(256, VOCABULARY.index("X"))
+TOKENS[list(RESIDUES.encode())] = [VOCABULARY.index(residue) for residue in RESIDUES]
 
 Affine = tuple[Tensor, Tensor]  # weight, bias
 Linear = Callable[[Tensor], Tensor]
@@ -35,6 +37,7 @@ class Checkpoint:
 
     tensors: dict[str, Tensor]
     heads: int
+    token_dropout: bool = True  # whether it was trained with that, and so expects its embeddings scaled
 
 
 class _Layer(NamedTuple):
@@ -51,7 +54,8 @@ class Esm:
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
         tensors, self.heads, self.device, self.dtype = checkpoint.tensors, checkpoint.heads, device, dtype
-        self.table = tensors["embed_tokens.weight"].to(device, torch.float32) * TOKEN_DROPOUT_SCALE
+        scale = TOKEN_DROPOUT_SCALE if checkpoint.token_dropout else 1
+        self.table = tensors["embed_tokens.weight"].to(device, torch.float32) * scale
         self.width, self.pass_tokens = self.table.shape[1], PASS_TOKENS[device.type]
         self._queueing = Lock()  # a second thread queues its passes while the first waits for its results
 

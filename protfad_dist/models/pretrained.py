@@ -21,6 +21,7 @@ class Record(BaseModel):
     identity: str  # digest of the priors, the texts and the settings
     settings: Pretraining
     text_width: int
+    data_digest: str | None = None  # of the data that they were pretrained on
     history: list[dict[str, float]]
 
 

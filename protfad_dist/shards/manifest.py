@@ -1,10 +1,13 @@
 """`manifest.json`: written last, it names and checks every other file of a data folder."""
 
+from datetime import date
+
 from pydantic import BaseModel, ValidationError
 
 from protfad_dist.errors import InputError
 from protfad_dist.files import digest, parse_record
 from protfad_dist.storage import Store
+from protfad_dist.tasks import LabelEvidence, evidence_caveat
 
 FORMAT = 1
 NAME = "manifest.json"
@@ -37,7 +40,16 @@ class Manifest(BaseModel):
     text_model: str | None
     benchmark: str | None = None
     vocabulary: dict[str, list[str]] = {}  # a benchmark's official terms, by task
+    evidence: dict[str, LabelEvidence] = {}  # of each task's labels
+    mixes_snapshots: bool = True  # whether its annotations may be later than its task labels
+    until: date | None = None  # no annotation is later than this
     notes: list[str] = []
+
+    def evidence_of(self, task: str) -> LabelEvidence:
+        return self.evidence.get(task, "unknown")
+
+    def evidence_caveat(self, task: str) -> str | None:
+        return evidence_caveat(task, self.evidence_of(task))
 
     @property
     def digest(self) -> str:

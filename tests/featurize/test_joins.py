@@ -1,4 +1,3 @@
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -7,30 +6,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from protfad_dist.bio import homology
+from protfad_dist.bio.clusters import clusters
+from protfad_dist.bio.proteins import usable_records
 from protfad_dist.bio.synthetic import LETTERS
 from protfad_dist.config.schema import Inputs
 from protfad_dist.errors import InputError
-from protfad_dist.report.data import protein_table
+from protfad_dist.train.task import Task
+from tests.featurize.building import A, B, build, by_id, scan_row
 from tests.helpers import featurized
-
-A, B = "MKVLAAGIVGLLLAQPSFAWWHH", "MSTNPKPQRKTKRNTNRRPQDVK"
-
-
-def build(esm="none", **files):
-    for name, content in files.items():
-        if isinstance(content, str):
-            files[name] = Path(name)
-            files[name].write_text(content)
-    return featurized("out", Inputs(esm=esm, text_model="none", **files))
-
-
-def by_id(data):
-    return {row["protein"]: row for row in protein_table(data).to_pylist()}
-
-
-def scan_row(name, sequence, entry, start=2, end=9):
-    md5 = hashlib.md5(sequence.encode()).hexdigest()
-    return f"{name}\t{md5}\t{len(sequence)}\tPfam\tPF00001\t-\t{start}\t{end}\t1E-5\tT\t01-01-2025\tIPR{entry:06d}\t-\n"
 
 
 def test_every_record_has_a_row_that_says_what_became_of_it():
@@ -74,18 +57,50 @@ def test_unlisted_proteins_and_copies_across_splits_are_reported():
     assert "not in the splits" in by_id(data)["c"]["notes"]
 
 
-@pytest.mark.parametrize("with_diamond", [False, True])
-def test_without_splits_near_copies_stay_on_one_side(with_diamond, request, monkeypatch):
-    request.getfixturevalue("diamond") if with_diamond else monkeypatch.setattr(homology, "has_diamond", lambda: False)
+def families(count, members, mutated_share):
+    """A FASTA text. Its ids are FAMILY_MEMBER."""
     rng, fasta = np.random.default_rng(0), ""
-    for family in range(40):
+    for family in range(count):
         ancestor = rng.choice(LETTERS, 200)
-        for copy in range(3):
-            mutated = rng.random(200) < (0.15 if with_diamond else 0.04)
-            fasta += f">{family}_{copy}\n{''.join(np.where(mutated, rng.choice(LETTERS, 200), ancestor))}\n"
+        for member in range(members):
+            residues = np.where(rng.random(200) < mutated_share, rng.choice(LETTERS, 200), ancestor)
+            fasta += f">{family}_{member}\n{''.join(np.delete(residues, rng.choice(200, 3)))}\n"
+    return fasta
+
+
+def test_without_splits_homologues_stay_on_one_side_even_without_diamond(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    fasta = families(40, 3, mutated_share=0.24)  # about 58% identical to each other
     splits = np.array(build(proteins=fasta, labels="0_0\tGO:0003677\n").index["split"]).reshape(40, 3)
     assert (splits == splits[:, :1]).all()
     assert [(splits == name).sum() for name in ("train", "valid", "test")] == [96, 12, 12]
+
+
+def test_distant_relatives_are_no_cluster():
+    sequences = families(10, 3, mutated_share=0.5).split()[1::2]  # about 28% identical
+    assert len(set(clusters(sequences))) == 30
+
+
+def test_clusters_of_real_proteins_hold_what_diamond_finds(real_data, diamond):
+    sequences = [record["sequence"] for record in usable_records([real_data / "ecoli/proteins.faa.gz"])]
+    cluster = clusters(sequences)
+    hits = homology.search(sequences, sequences, "--id", "52", "--query-cover", "82")
+    queries, targets = (hits[name].to_numpy() for name in ("query", "target"))
+    assert (queries != targets).sum() > 500
+    assert (cluster[queries] != cluster[targets]).sum() <= 0.01 * (queries != targets).sum()
+    assert len(set(cluster)) > 0.85 * len(sequences)
+
+
+@pytest.mark.parametrize(("count", "expected"), [(5, [60, 20, 20]), (2, [40, 0, 0])])
+def test_large_families_are_held_out_whole_or_the_cause_is_named(count, expected):
+    fasta = families(count, 20, mutated_share=0.02)
+    data = build(proteins=fasta, labels="".join(f"{name[1:]}\tkind{name[1]}\n" for name in fasta.split()[::2]))
+    splits = np.array(data.index["split"]).reshape(count, 20)
+    assert (splits == splits[:, :1]).all()
+    assert [(splits == name).sum() for name in ("train", "valid", "test")] == expected
+    if count == 2:
+        with pytest.raises(InputError, match="none can be made: the proteins form only 2 clusters"):
+            Task(data, "class", 1)
 
 
 def test_structures_alone_are_enough_and_a_bad_one_is_recorded(real_data):

@@ -15,6 +15,10 @@ from protfad_dist.fetch import client, uniprot
 from protfad_dist.fetch.services import Services
 
 HEADER = "Entry\tEntry Name\tProtein names\tOrganism (ID)\tEC number\tGene Ontology IDs\tInterPro\tSequence\n"
+FLAT_ENTRY = (
+    "ID   X_ECOLI  Reviewed;\nAC   {};\nDR   GO; GO:0000001; F:x; IEA:InterPro.\nDR   GO; GO:0000002; F:y; "
+    "IDA:EcoCyc.\nSQ   SEQUENCE\n     {}\n//\n"
+)
 NAMES = {"M": "MET", "K": "LYS", "W": "TRP"}
 
 
@@ -67,11 +71,13 @@ class Server(ThreadingHTTPServer):
         rows = (
             f"{name}\tX_ECOLI\tx\t83333\t\tGO:0000001\tIPR000001;\t{seq}\n" for name, seq in found[int(start) : stop]
         )
+        if query["format"] == "txt":
+            rows = (FLAT_ENTRY.format(name, seq) for name, seq in found[int(start) : stop])
         headers = {"x-total-results": len(found), "x-uniprot-release": self.release}
         if stop < len(found):
             following = urlencode({**query, "cursor": f"{self.release}.{stop}"}, safe=",")
             headers["Link"] = f'<{self.url}/uniprot/uniprotkb/search?{following}>; rel="next"'
-        return 200, headers, (HEADER + "".join(rows)).encode()
+        return 200, headers, (HEADER * (query["format"] == "tsv") + "".join(rows)).encode()
 
     def matches(self, hashes):
         if not 1 <= len(hashes) <= 100:

@@ -10,6 +10,7 @@ from protfad_dist.bio.sequences import md5
 from protfad_dist.bio.structures import list_structures, read_chains
 from protfad_dist.cli import main
 from protfad_dist.fetch import client
+from protfad_dist.shards.reader import Data
 
 SEARCH, MATCHES, OBO = "/uniprot/uniprotkb/search", "/matches/matches", "/go/go-basic.obo"
 PROTEOME = ("--proteome", "UP000000625")
@@ -65,6 +66,18 @@ def test_from_nothing_to_the_inputs_of_featurize(server, fetch, out, capsys):
     server.requests.clear()
     assert fetch(*flags) == 0
     assert [request[0] for request in server.requests] == ["/matches/info", "/alphafold/prediction/P00007"]
+
+
+def test_the_command_that_fetch_prints_trains_on_experimental_labels(server, fetch, out, capsys):
+    server.faults["/uniprot/uniprotkb/search"] = [None] * 4 + [
+        lambda status, headers, content: (200, headers, content[:-9])
+    ]
+    assert fetch(*PROTEOME, "--go") == 0
+    assert main([*shlex.split(capsys.readouterr().out)[1:], "--esm", "none", "--set", "tracking.enabled=false"]) == 0
+    data = Data(out / "data")
+    labels = [row for row in data.table("labels").to_pylist() if row["task"] != "annotation"]
+    assert [row["term"] for row in labels] == ["GO:0000002"] * len(server.proteins)
+    assert set(data.manifest.evidence.values()) == {"experimental"}
 
 
 def test_a_query_stays_text(server, fetch):

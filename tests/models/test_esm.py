@@ -9,7 +9,7 @@ import torch
 from benchmarks.plain.esm import FairEsm, TransformersEsm
 from protfad_dist.errors import InputError
 from protfad_dist.featurize.checkpoints import read_esm
-from protfad_dist.models.esm import WINDOW, Esm
+from protfad_dist.models.esm import VOCABULARY, WINDOW, Esm
 from protfad_dist.ops.device import default_device
 from tests.helpers import run
 
@@ -92,3 +92,33 @@ print(model.pass_tokens)
 
 def test_a_pass_that_runs_out_of_host_memory_is_retried_smaller(small_esm):
     assert int(run(sys.executable, "-c", SHORT_OF_MEMORY, small_esm).split()[0]) < 1 << 19
+
+
+def random_esm(folder, **changes):
+    from transformers import EsmConfig, EsmForMaskedLM
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    tokens = {"vocab_size": 33, "pad_token_id": 1, "mask_token_id": 32}
+    config = EsmConfig(position_embedding_type="rotary", layer_norm_eps=1e-5, **sizes | tokens | changes)
+    model = EsmForMaskedLM(config).eval()
+    model.save_pretrained(folder)
+    return model.esm
+
+
+@pytest.mark.parametrize("token_dropout", [False, True])
+def test_embeddings_are_scaled_only_as_the_model_was_trained(token_dropout):
+    oracle = random_esm("model", token_dropout=token_dropout)
+    tokens = torch.tensor([[VOCABULARY.index(token) for token in ("<cls>", *"MKVLW", "<eos>")]])
+    expected = oracle(tokens, torch.ones_like(tokens)).last_hidden_state[0, 1:-1].mean(0).detach()
+    (ours,), _ = Esm(read_esm("model"), torch.device("cpu"), torch.float32).embed(["MKVLW"])
+    np.testing.assert_allclose(ours, expected, atol=2e-4)
+
+
+def test_a_model_with_another_vocabulary_never_gets_our_tokens():
+    random_esm("larger", vocab_size=446)
+    random_esm("reordered")
+    Path("reordered/vocab.txt").write_text("\n".join(sorted(VOCABULARY)))
+    for name in ("larger", "reordered"):
+        with pytest.raises(InputError, match="its vocabulary has"):
+            read_esm(name)
