@@ -18,7 +18,7 @@ from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.intake import make_plan
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import LocalPool
-from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
+from protfad_dist.predict.annotation import NO_RESULTS, Annotation, annotate_table, assemble
 from protfad_dist.predict.relations import Relater, missing_sources
 from protfad_dist.predict.scorer import Scorer
 from protfad_dist.runtime.environment import silence_telemetry
@@ -26,6 +26,8 @@ from protfad_dist.shards.samples import to_table
 from protfad_dist.workflows.models import embedder_of, load_models, require_width, sequence_model_for
 
 __all__ = ["Annotation", "Annotator", "Domain", "InputError", "Protein"]
+
+PROTEINS_PER_PASS = 1024
 
 Location = str | Path
 Locations = Location | Sequence[Location]
@@ -44,6 +46,14 @@ class Protein(NamedTuple):
     structure: Location | None = None  # a PDB or mmCIF file
     embedding: Sequence[float] | None = None  # a ready vector, in place of running ESM-2
     taxon: int | None = None
+
+
+class Featurized(NamedTuple):
+    """Proteins that are ready to be scored."""
+
+    listed: pa.Table  # a row for each protein that was given
+    proteins: pa.Table  # the features of the usable ones
+    rows: np.ndarray  # their rows in `listed`
 
 
 class Annotator:
@@ -73,17 +83,34 @@ class Annotator:
         files = {"proteins": proteins, "domains": domains, "structures": structures, "embeddings": embeddings}
         inputs = Inputs.model_validate({name: _listed(paths) for name, paths in files.items()} | {"taxon": taxon})
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
-            return self._run(make_plan(inputs, Path(scratch), self._pool), threshold)
+            plan = make_plan(inputs, Path(scratch), self._pool)
+            return self.score(self._featurize(plan), threshold=threshold)
 
     def annotate(
         self, proteins: Mapping[str, str] | Iterable[Protein], *, threshold: float | None = None
     ) -> Annotation:
         """Sequences by id, or `Protein` records."""
+        return self.score(self.featurize(proteins), threshold=threshold)
+
+    def featurize(self, proteins: Mapping[str, str] | Iterable[Protein]) -> Featurized:
+        """The first half of `annotate`. Whatever is wrong with the input is found here."""
         given = [Protein(*pair) for pair in proteins.items()] if isinstance(proteins, Mapping) else list(proteins)
         if not given:
             raise InputError("no proteins were given")
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
-            return self._run(_plan(given, Path(scratch)), threshold)
+            return self._featurize(_plan(given, Path(scratch)))
+
+    def score(self, featurized: Featurized, *, threshold: float | None = None) -> Annotation:
+        """The second half of `annotate`."""
+        index, proteins, rows = featurized
+        self._relater.check_queries(index["protein"])
+        relations = self._relater(proteins)
+        results = [
+            annotate_table(self._scorers, proteins[part], rows[part], relations, threshold, all_scores=True)
+            for part in (slice(start, start + PROTEINS_PER_PASS) for start in range(0, len(rows), PROTEINS_PER_PASS))
+        ]
+        pairs, outcomes = map(pa.concat_tables, zip(*results, strict=True)) if results else NO_RESULTS
+        return assemble(self.models, index, 0, pairs, outcomes)
 
     def warm_up(self) -> None:
         """Load ESM-2 and the networks now, instead of at the first call."""
@@ -91,24 +118,23 @@ class Annotator:
         if self._esm or embedder is None or embedder.model:
             self.annotate({"first": "MKVLAAGIVGLLLAQPSFA"})
 
-    def _run(self, plan: Plan, threshold: float | None) -> Annotation:
+    def _featurize(self, plan: Plan) -> Featurized:
         tables, rows = [to_table([])], [np.empty(0, np.int64)]
-        for own, unit in plan.units(sequence_model_for(self.models, plan, self._esm)):
+        for unit_rows, unit in plan.units(sequence_model_for(self.models, plan, self._esm)):
             samples, notes, _ = self._pool.worker.samples(unit, None)
             for place, note in notes.items():
-                plan.catalog.note(own[place], note)
+                plan.catalog.note(unit_rows[place], note)
             for width in {len(arrays["embedding"]) for _, _, arrays in samples if "embedding" in arrays}:
                 require_width(self.models, width)
             tables.append(to_table(samples))
-            rows.append(own)
-        relations = self._relater(pa.concat_tables(tables))
-        parts = list(zip(tables, rows, strict=True))
-        results = [annotate_table(self._scorers, *part, relations, threshold, True) for part in parts[1:] or parts]
-        pairs, outcomes = map(pa.concat_tables, zip(*results, strict=True))
-        return assemble(self.models, plan.catalog.table(), 0, pairs, outcomes)
+            rows.append(unit_rows)
+        return Featurized(plan.catalog.table(), pa.concat_tables(tables), np.concatenate(rows))
 
 
 def _plan(proteins: list[Protein], scratch: Path) -> Plan:
+    for protein in proteins:
+        if protein.id.encode(errors="replace").decode() != protein.id:
+            raise InputError(f"{protein.id!r}: the id is not valid Unicode text")
     records = (Record(protein.id, protein.sequence, taxon=protein.taxon) for protein in proteins)
     catalog = Catalog({Path("proteins"): [to_batch(records)]}, scratch)
     plan = Plan(catalog, scratch, Inputs().shard_size)

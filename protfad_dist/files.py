@@ -4,9 +4,10 @@ import errno
 import hashlib
 import json
 import os
+import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 from protfad_dist.errors import InputError, RunError
 
 LOCK = ".lock"
+PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")  # what `atomic` leaves if its process is killed
 
 
 @contextmanager
@@ -53,20 +55,26 @@ def exclusive(folder: Path, on_wait: Callable[[], None] | None = None) -> Iterat
         on_wait()
         lock.acquire(timeout=-1)
     try:
+        remove_partial_files(folder)
         yield
     finally:
         lock.release()
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Only the folder's one writer may call this."""
+    for path in folder.glob(".*.partial"):
+        if PARTIAL.fullmatch(path.name):
+            path.unlink()
+
+
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
 def another_writer(folder: object) -> InputError:
     return InputError(f"{folder}: another job is writing this folder")
-
-
-def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
-    targets = {path.resolve() for path in outputs}
-    for path in inputs:
-        if path and path.resolve() in targets:
-            raise InputError(f"{path}: is an input, and would be overwritten by an output; give another --out")
 
 
 def digest(*parts: Any) -> str:

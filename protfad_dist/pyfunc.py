@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from protfad_dist.api import Annotator, Domain, InputError, Protein
@@ -13,8 +14,18 @@ class _Model:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
         """Every score from 0.01, as a data frame, for a data frame or a list of records with `Protein`'s fields."""
-        records = model_input if isinstance(model_input, list) else pa.table(model_input).to_pylist()
+        given = _plain(model_input)
+        records = given if isinstance(given, list) else pa.table(given).to_pylist()
         return self.annotator.annotate(map(_protein, records)).scores.to_pandas()
+
+
+def _plain(value: Any) -> Any:
+    """MLflow's server turns the values of a request into NumPy arrays."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
 def _protein(record: dict[str, Any]) -> Protein:

@@ -10,7 +10,7 @@ from threading import Event, Thread
 from typing import Any
 
 from protfad_dist.errors import InputError, RunError
-from protfad_dist.files import LOCK, another_writer, atomic, exclusive, read_if_present
+from protfad_dist.files import LOCK, another_writer, atomic, exclusive, read_if_present, remove_partial_files
 
 HEARTBEAT_SECONDS = 2.0
 SILENT_BEATS = 10  # after so many, the holder of a lease counts as dead
@@ -68,8 +68,12 @@ class Folder(Store):
         found = (self.path / folder).glob("*")
         return sorted(f"{folder}/{own.name}" for own in found if own.is_file())
 
-    def exclusive(self) -> AbstractContextManager[None]:
-        return exclusive(Path(self.location))
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with exclusive(Path(self.location)):
+            for folder in (self.path / "shards", self.path / "tables", *self.path.glob("cache/*")):
+                remove_partial_files(folder)
+            yield
 
 
 class Bucket(Store):

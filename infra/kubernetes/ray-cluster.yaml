@@ -6,7 +6,8 @@ metadata:
   name: protfad-data
 spec:
   rayVersion: "2.61.0"
-  authOptions: { mode: token }
+  # Without secretName, KubeRay (1.6 or later) would make a token of its own. It reads the key auth_token.
+  authOptions: { mode: token, secretName: protfad }
   headGroupSpec:
     rayStartParams: { dashboard-host: 0.0.0.0, disable-usage-stats: "true", num-cpus: "0" }
     template:

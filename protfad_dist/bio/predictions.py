@@ -58,7 +58,7 @@ def _parse(rows: Rows, table: Table, cafa: bool) -> tuple[pa.Table, int]:
 def _term(cell: str) -> str:
     if not cell:
         raise ValueError("is an empty term")
-    found = terms.ec_numbers(cell) if re.match(r"(?i)EC[: ]", cell) else terms.go_terms(cell)
+    found = terms.ec_numbers(cell) if re.match(r"(?i)EC[: ] *\d", cell) else terms.go_terms(cell)
     if len(found) > 1:
         raise ValueError("is more than one term")
     return found[0] if found else cell

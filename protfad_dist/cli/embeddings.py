@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from protfad_dist.cli.options import NO_OVERRIDES, Data, Overrides, Preset, Task
+from protfad_dist.cli.options import NO_OVERRIDES, Data, Overrides, Overwrite, Preset, Task
 
 Fad = Annotated[Path | None, Parameter(help="A folder of embeddings. The default is those of --data and --preset.")]
 
@@ -69,6 +69,7 @@ def analyse(
     *,
     out: Path,
     term: str | None = None,
+    overwrite: Overwrite = False,
     fad: Fad = None,
     data: Data = None,
     preset: Preset = None,
@@ -86,6 +87,8 @@ def analyse(
     term
         The GO term that colours the t-SNE.
     """
+    from protfad_dist.outputs import OutputFolder
     from protfad_dist.workflows.analyse import analyse
 
-    analyse(overrides.choose(fad=fad, data=data, preset=preset, task=task), list(analysis), term, out)
+    choices = overrides.choose(fad=fad, data=data, preset=preset, task=task)
+    analyse(choices, list(analysis), term, OutputFolder(out, "analyse", overwrite))

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from protfad_dist.cli.options import NO_OVERRIDES, Data, Hits, Links, Overrides, Task
+from protfad_dist.cli.options import NO_OVERRIDES, Data, Hits, Links, Overrides, Overwrite, Task
 from protfad_dist.errors import InputError
 
 
@@ -15,6 +15,7 @@ def evaluate(
     gained: Path | None = None,
     hits: Hits = None,
     links: Links = None,
+    overwrite: Overwrite = False,
     overrides: Overrides = NO_OVERRIDES,
 ) -> None:
     """Score a model, or another tool's predictions, beside the baselines.
@@ -40,4 +41,4 @@ def evaluate(
     from protfad_dist.workflows.evaluate import evaluate
 
     if leads():  # under a launcher, so that each protein counts once
-        evaluate(settings, out, split, predictions, gained)
+        evaluate(settings, out, split, predictions, gained, overwrite=overwrite)

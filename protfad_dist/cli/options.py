@@ -15,6 +15,7 @@ Task = Annotated[str | None, Parameter(help="go-mf, go-bp, go-cc, ec, fold, reac
 Preset = Annotated[str | None, Parameter(help="best (the default), paper, domain-pfp or tiny.")]
 Hits = Annotated[Path | None, Parameter(help="BLAST or DIAMOND hits against the training proteins; spares a search.")]
 Links = Annotated[Path | None, Parameter(help="A STRING links file, for the interaction source.")]
+Overwrite = Annotated[bool, Parameter(help="Also replace files in --out that this command did not write.")]
 Models = Annotated[list[str], Parameter(help="A model folder, or a models:/ or runs:/ URI. May be repeated.")]
 Esm = Annotated[str | None, Parameter(help="Another copy of the models' ESM-2, or `none` to go without the sequence.")]
 Files = Annotated[list[Path] | None, Parameter(consume_multiple=True)]  # as a shell's pattern gives them

@@ -12,6 +12,7 @@ from protfad_dist.cli.options import (
     Links,
     Models,
     Overrides,
+    Overwrite,
     Proteins,
     Structures,
     Taxon,
@@ -30,9 +31,11 @@ def predict(
     format: list[Literal["scores", "pairs", "gaf", "cafa", "kaggle"]] | None = None,
     threshold: Annotated[float | None, Parameter(validator=validators.Number(gte=0.01, lte=1))] = None,
     author: str = "ProtFAD",
+    database: str | None = None,
     esm: Esm = None,
     hits: Hits = None,
     links: Links = None,
+    overwrite: Overwrite = False,
     overrides: Overrides = NO_OVERRIDES,
 ) -> None:
     """Annotate proteins with one model or several.
@@ -51,11 +54,16 @@ def predict(
         The least score of a call, in place of each model's own.
     author
         The name in GAF and CAFA files.
+    database
+        GAF's first column: the database of the proteins' ids. The default knows UniProt's, RefSeq's, GenBank's and
+        Ensembl's ids by their form, and takes others to be the author's.
     """
     inputs = {"proteins": proteins, "domains": domains, "structures": structures, "embeddings": embeddings}
     settings = overrides.for_prediction(inputs=inputs | {"esm": esm, "taxon": taxon}, hits=hits, links=links)
 
-    from protfad_dist.predict.writers import Framing
+    from protfad_dist.outputs import OutputFolder
+    from protfad_dist.predict.gaf import Framing
     from protfad_dist.workflows.annotate import predict
 
-    predict(model, settings, out, list(format or ()), threshold, Framing(author, taxon))
+    outputs = OutputFolder(out, "predict", overwrite)
+    predict(model, settings, outputs, list(format or ()), threshold, Framing(author, taxon, database))

@@ -9,6 +9,7 @@ def pretrain(
     preset: Preset = None,
     task: Task = None,
     out: Path | None = None,
+    overwrite: bool = False,
     overrides: Overrides = NO_OVERRIDES,
 ) -> None:
     """Pretrain domain embeddings on GO priors and domain text.
@@ -17,6 +18,8 @@ def pretrain(
     ----------
     out
         Their folder, for `train --fad`. By default they go under work/fad, where `train` finds them.
+    overwrite
+        Replace the embeddings that are in the folder.
     """
     settings = overrides.choose(data=data, preset=preset, task=task).settings()
 
@@ -27,4 +30,4 @@ def pretrain(
 
     opened = Data(data_folder(settings))
     with ranks() as engine:
-        require_pretrained(opened, settings, engine, out)
+        require_pretrained(opened, settings, engine, out, "any run" if overwrite else "nothing")

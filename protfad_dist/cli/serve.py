@@ -7,6 +7,7 @@ from protfad_dist.cli.options import NO_OVERRIDES, Esm, Models, Overrides
 from protfad_dist.errors import InputError
 
 SHORTEST_TOKEN = 16
+GRACE_SECONDS = 5  # after SIGTERM, for open requests; a client that stalls would hold the server for ever
 
 
 def serve(
@@ -36,4 +37,4 @@ def serve(
         )
     annotator = Annotator(model, esm=esm, settings=overrides.for_prediction())
     annotator.warm_up()
-    uvicorn.run(create_app(annotator, token), host=host, port=port)
+    uvicorn.run(create_app(annotator, token), host=host, port=port, timeout_graceful_shutdown=GRACE_SECONDS)

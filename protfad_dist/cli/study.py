@@ -15,6 +15,7 @@ def study(
     seeds: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 3,
     split: str = "test",
     preset: Preset = None,
+    overwrite: bool = False,
     overrides: Overrides = NO_OVERRIDES,
 ) -> None:
     """Train and evaluate variants over seeds, and print their table.
@@ -34,11 +35,13 @@ def study(
         How many.
     split
         Use `valid` while you are still choosing settings.
+    overwrite
+        Replace the runs in the folder that had other data or settings.
     """
     choices = overrides.choose(data=data, preset=preset)
 
     from protfad_dist.runtime.deepspeed import ranks
-    from protfad_dist.workflows.study import study
+    from protfad_dist.workflows.study import Study, study
 
     with ranks() as engine:
-        study(choices, task, variant or ["ablations"], seeds, split, out, engine)
+        study(choices, Study(task, variant or ["ablations"], out, seeds, split, overwrite), engine)

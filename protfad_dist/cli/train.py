@@ -39,4 +39,4 @@ def train(
     from protfad_dist.workflows.train import train
 
     with ranks() as engine:
-        train(choices, engine, overwrite)
+        train(choices, engine, "any run" if overwrite else "nothing")

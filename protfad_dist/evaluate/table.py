@@ -7,6 +7,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from protfad_dist.arrays import Column, positions
+from protfad_dist.bio.matching import IdIndex
 from protfad_dist.bio.ontology import Ontology, is_informative
 from protfad_dist.bio.predictions import read_predictions
 from protfad_dist.errors import InputError
@@ -23,7 +24,8 @@ def table_prediction(path: Path, ids: Column, task: str, ontology: Ontology | No
     """Rows about other proteins or other tasks are ignored. Of repeated pairs the greatest score counts."""
     table = read_predictions(path)
     proteins, named = _distinct(table["protein"]), _distinct(table["term"])
-    if not (positions(proteins, ids) >= 0).any():
+    row_of_protein = IdIndex(ids).find(proteins)
+    if not (row_of_protein >= 0).any():
         example = f", such as {proteins[0]}," if len(table) else ""
         raise InputError(f"{path}: none of its proteins{example} is among those to score, such as {ids[0]}")
     current = [_current(term, task, ontology) for term in named.to_pylist()]
@@ -40,7 +42,8 @@ def table_prediction(path: Path, ids: Column, task: str, ontology: Ontology | No
     ]
     keys, count = np.empty(len(table) * len(choices), np.uint64), 0  # memory that is not written to costs nothing
     for protein, term, score in (batch.columns for batch in table.to_batches()):
-        rows, values = positions(protein.dictionary, ids)[protein.indices.to_numpy()], score.to_numpy()
+        rows = row_of_protein[positions(protein.dictionary, proteins)][protein.indices.to_numpy()]
+        values = score.to_numpy()
         own_terms, wanted = positions(term.dictionary, named), (rows >= 0) & (values > 0)
         for choice in choices:
             columns = choice[own_terms][term.indices.to_numpy()]

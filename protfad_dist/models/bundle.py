@@ -1,5 +1,7 @@
 """A stored folder of a JSON record, Parquet tables and safetensors weights. Nothing in it is a pickle."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,28 +11,36 @@ import pyarrow.parquet as pq
 from safetensors.torch import load, save
 from torch import Tensor
 
-from protfad_dist.files import atomic, checksum, read_record, read_verified, write_json
+from protfad_dist.files import read_record, read_verified
 from protfad_dist.shards.writer import parquet_bytes
+from protfad_dist.swap import readable, swap_files
 from protfad_dist.threads import in_threads, parsing_threads
 
 WEIGHTS = "weights.safetensors"
 
 
 def write_bundle(
-    record_path: Path, record: Mapping[str, Any], tables: Mapping[str, pa.Table], tensors: Mapping[str, Tensor]
-) -> None:
-    """The record comes last and holds the checksums, so a folder that has one is whole."""
+    record_path: Path,
+    record: Mapping[str, Any],
+    tables: Mapping[str, pa.Table],
+    tensors: Mapping[str, Tensor],
+    documents: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Replace any earlier bundle whole, and give the names of the files. `documents` are texts that users may edit."""
     contents = {f"{name}.parquet": parquet_bytes(table) for name, table in tables.items()}
     contents[WEIGHTS] = save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
-    for name, data in contents.items():
-        with atomic(record_path.parent / name) as temporary:
-            temporary.write_bytes(data)
-    write_json(record_path, {**record, "files": {name: checksum(record_path.parent / name) for name in contents}})
+    checksums = {name: hashlib.sha256(data).hexdigest() for name, data in contents.items()}
+    contents |= {name: text.encode() for name, text in (documents or {}).items()}
+    contents[record_path.name] = json.dumps({**record, "files": checksums}, indent=1).encode() + b"\n"
+    earlier = json.loads(record_path.read_bytes()).get("files", {}) if record_path.exists() else {}
+    swap_files(record_path.parent, contents, earlier)
+    return list(contents)
 
 
 def read_bundle(
     record_path: Path, supported: int, what: str
 ) -> tuple[dict[str, Any], dict[str, pa.Table], dict[str, Tensor]]:
+    record_path = readable(record_path.parent) / record_path.name
     record = read_record(record_path, supported, what)
     checksums = record.pop("files")
 

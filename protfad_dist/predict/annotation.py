@@ -15,6 +15,14 @@ from protfad_dist.predict.scorer import Scorer
 from protfad_dist.predict.sources import Relations
 
 MODALITY_NAMES = [";".join(name for bit, name in enumerate(MODALITIES) if mask >> bit & 1) for mask in range(8)]
+_TEXT, _NUMBERS = pa.string(), pa.large_list(pa.int32())
+_PAIRS = {"row": pa.int64(), "term": pa.int32(), "score": pa.float64(), "called": pa.bool_()}
+_OUTCOMES = {"row": pa.int64(), "modalities": _TEXT, "reason": _TEXT, "enzyme": pa.float64()}
+# What `annotate_table` would give for no proteins, as when all have been rejected.
+NO_RESULTS = (
+    pa.schema(_PAIRS | {"domains": _TEXT, "homologue": _TEXT}).empty_table(),
+    pa.schema(_OUTCOMES | dict.fromkeys(("entries", "starts", "ends"), _NUMBERS)).empty_table(),
+)
 
 
 @dataclass(frozen=True)

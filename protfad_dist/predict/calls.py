@@ -8,7 +8,7 @@ import pyarrow as pa
 from protfad_dist.arrays import offsets, positions, ragged
 from protfad_dist.bio.terms import accession
 from protfad_dist.predict.explain import contributions
-from protfad_dist.predict.scorer import FLOOR, Scored, Scorer, ranked_pairs
+from protfad_dist.predict.scorer import DECIMALS, FLOOR, Scored, Scorer, ranked_pairs
 from protfad_dist.predict.sources import Relations
 
 LEAST_GAIN = 0.01
@@ -24,13 +24,14 @@ def make_calls(
     modalities = scorer.sources.modalities(proteins)
     informed = np.any([np.zeros(len(proteins)), *(own.strength for own in scored.evidence.values())], axis=0)
     enzyme = np.ones(len(proteins), bool) if scored.enzyme is None else scored.enzyme >= model.card.enzyme_threshold
-    above = (scored.scores >= np.float32(threshold)) & (informed & enzyme)[:, None]
+    chances = scored.chances
+    above = (chances >= np.float32(threshold)) & (informed & enzyme)[:, None]
     if model.card.single_label:
-        above &= np.arange(len(model.terms)) == scored.scores.argmax(1)[:, None]
+        above &= np.arange(len(model.terms)) == chances.argmax(1)[:, None]
     columns = model.hierarchy.columns(model.terms)
     called = above & ~(above @ model.hierarchy.links[columns][:, columns])
 
-    rows, columns, scores = ranked_pairs(scored.scores, called | (all_scores & (scored.scores >= np.float32(FLOOR))))
+    rows, columns, scores = ranked_pairs(chances, called | (all_scores & (chances >= np.float32(FLOOR))))
     is_call = called[rows, columns]
     calls = rows[is_call], columns[is_call]
     spread = pa.array(np.cumsum(is_call) - 1, mask=~is_call)
@@ -48,7 +49,7 @@ def make_calls(
         "reason": pa.array(reasons).take(np.select([called.any(1), ~informed, ~enzyme], [0, 1, 2], 3)),
         "enzyme": pa.nulls(len(proteins), pa.float64())
         if scored.enzyme is None
-        else scored.enzyme.astype(float).round(3),
+        else scored.enzyme.astype(float).round(DECIMALS),
     }
     return pa.table(pairs), pa.table(summary)
 

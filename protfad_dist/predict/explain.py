@@ -1,7 +1,10 @@
 """How much each of a protein's domains adds to a call, measured by scoring the protein again without it."""
 
+from typing import Literal
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -15,6 +18,12 @@ from protfad_dist.shards.batches import Layout, collate, taxa
 from protfad_dist.shards.samples import MODALITY_ARRAYS, without
 
 VARIANTS_PER_PASS = 2048
+MATCHES_PER_PASS = 1 << 16
+# Leaving an entry out costs a pass over all pairs of the other domains. So of a protein with many, only the entries
+# that add most alone are measured, and can be named.
+LEAST_MEASURED, MOST_MEASURED = 3, 24
+DOMAIN_PAIRS_PER_PROTEIN = 25_000_000
+Kept = Literal["none", "alone", "rest"]
 
 
 def contributions(
@@ -27,76 +36,93 @@ def contributions(
     the former alone would credit none of them.
     """
     numbers, counts = ragged(proteins["entries"])
-    known = np.isin(numbers, scorer.sources.entries) & np.isin(owners(counts), rows)
-    own = incidence(owners(counts)[known], numbers[known], (len(proteins), int(numbers.max(initial=0)) + 1))
-    sizes = np.diff(own.indptr)
-    # The variants of a protein with n entries: none of them, then each one alone, then all but each one.
-    variants = np.where(sizes > 0, 1 + 2 * sizes, 0)
-    parent, number = owners(variants), ranks_within(variants)
-    subject = own.indices[own.indptr[parent] + (number - 1) % sizes[parent]]
-    table = _variants(
-        proteins, parent, subject, alone=(number > 0) & (number <= sizes[parent]), rest=number > sizes[parent]
-    )
+    wanted = np.isin(numbers, scorer.sources.entries) & np.isin(owners(counts), rows)
+    shape = len(proteins), int(numbers.max(initial=0)) + 1
+    parents, entries = incidence(owners(counts)[wanted], numbers[wanted], shape).nonzero()
+    if not len(parents):
+        return pa.table({"call": parents, "entry": entries, "gain": np.empty(0)})
+    rescorer = _Rescorer(scorer, proteins, scored, rows, columns)
 
-    calls = np.bincount(rows, minlength=len(proteins))
-    variant = owners(calls[parent])
-    call = offsets(calls)[parent[variant]] + ranks_within(calls[parent])
-    values = _score(scorer, proteins, scored, table, parent, variant, columns[call], related=number > sizes[parent])
+    without_domains = np.zeros(len(rows), np.float32)
+    explained = np.unique(parents)
+    without_domains[rescorer.calls_of(explained)[1]] = rescorer.score(explained, 0 * explained, "none")
+    variant, call = rescorer.calls_of(parents)
+    added_first = rescorer.score(parents, entries, "alone") - without_domains[call]
 
-    first = offsets(calls[parent])  # of each variant's values
-    alone = np.flatnonzero((number[variant] > 0) & (number[variant] <= sizes[parent[variant]]))
-    place, size = alone - first[variant[alone]], sizes[parent[variant[alone]]]
-    none, rest = (
-        values[first[variant[alone] - number[variant[alone]]] + place],
-        values[first[variant[alone] + size] + place],
-    )
-    whole = scored.separate[rows[call[alone]], columns[call[alone]]]
-    gain = (values[alone] - none + whole - rest) / 2
-    return pa.table({"call": call[alone], "entry": subject[variant[alone]], "gain": gain})
+    affordable = np.clip(DOMAIN_PAIRS_PER_PROTEIN // counts[parents] ** 2, LEAST_MEASURED, MOST_MEASURED)
+    measured = _rank_in_protein(parents, variant, added_first) < affordable
+    added_first, call, variant = (values[measured[variant]] for values in (added_first, call, variant))
+    whole = scored.separate[rows[call], columns[call]]
+    added_last = whole - rescorer.score(parents[measured], entries[measured], "rest")
+    gain = (added_first + added_last) / 2
+    if scored.enzyme is not None:
+        gain = gain * scored.enzyme[rows[call]]
+    return pa.table({"call": call, "entry": entries[variant], "gain": gain})
 
 
-def _variants(
-    proteins: pa.Table, parent: np.ndarray, subject: np.ndarray, alone: np.ndarray, rest: np.ndarray
-) -> pa.Table:
-    table = without(proteins, ["sequence", "structure"]).take(parent)
-    entries, counts = ragged(table["entries"])
-    owner = owners(counts)
-    keep = np.where(entries == subject[owner], alone[owner], rest[owner])
-    for name in MODALITY_ARRAYS["domains"]:
-        column = list_column(ragged(table[name])[0][keep], np.bincount(owner[keep], minlength=len(table)))
-        table = table.set_column(table.schema.get_field_index(name), name, column)
-    return table
+def _rank_in_protein(parents: np.ndarray, variant: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """Each variant's place among those of its protein, by the most that it adds to any call."""
+    most_added = np.full(len(parents), -np.inf)
+    np.maximum.at(most_added, variant, added)
+    ranks = np.empty(len(parents), np.int64)
+    ranks[np.lexsort((-most_added, parents))] = ranks_within(np.bincount(parents))
+    return ranks
 
 
-def _score(
-    scorer: Scorer,
-    proteins: pa.Table,
-    scored: Scored,
-    variants: pa.Table,
-    parent: np.ndarray,
-    variant: np.ndarray,
-    columns: np.ndarray,
-    related: np.ndarray,
-) -> np.ndarray:
-    """The score of each pair of variant and term. Only `related` variants keep their homologues and partners."""
-    model, sources = scorer.model, scorer.sources
-    encodings = [_encode(network, model.layout, proteins) for network in model.networks] if len(variants) else []
-    modalities, values = sources.modalities(proteins), np.zeros(len(variant), np.float32)
-    for start in range(0, len(variants), VARIANTS_PER_PASS):
-        part, parents = variants.slice(start, VARIANTS_PER_PASS), parent[start : start + VARIANTS_PER_PASS]
-        changed = sources.from_domains(part)
-        if encodings:
-            logits = [_logits(*own, model.layout, part, parents) for own in zip(model.networks, encodings, strict=True)]
-            has = np.where([False, True, False], sources.modalities(part), modalities[parents])
-            changed["network"] = sources.from_logits(logits, has)[0]
-        both = np.arange(*variant.searchsorted([start, start + VARIANTS_PER_PASS]))
-        for keeps, dropped in ((True, ()), (False, ("homology", "interactions"))):
-            pairs = both[related[variant[both]] == keeps]
-            unchanged = scored.evidence.keys() - {*changed, *dropped}
-            evidence = {name: scored.evidence[name].at(parent[variant[pairs]], columns[pairs]) for name in unchanged}
-            evidence |= {name: own.at(variant[pairs] - start, columns[pairs]) for name, own in changed.items()}
-            values[pairs] = scorer.blender.pair_scores(evidence, columns[pairs])
-    return values
+class _Rescorer:
+    """Scores the calls of proteins again, for variants of them that keep only some of their domains."""
+
+    def __init__(
+        self, scorer: Scorer, proteins: pa.Table, scored: Scored, rows: np.ndarray, columns: np.ndarray
+    ) -> None:
+        self.scorer, self.scored, self.columns = scorer, scored, columns
+        self.domains_only = without(proteins, ["sequence", "structure"])
+        self.calls_per_protein = np.bincount(rows, minlength=len(proteins))
+        self.modalities = scorer.sources.modalities(proteins)
+        self.encodings = [_encode(network, scorer.model.layout, proteins) for network in scorer.model.networks]
+
+    def calls_of(self, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each variant with each call of its protein: a place in `parents`, and the call's number."""
+        counts = self.calls_per_protein[parents]
+        variant = owners(counts)
+        return variant, offsets(self.calls_per_protein)[parents[variant]] + ranks_within(counts)
+
+    def score(self, parents: np.ndarray, entries: np.ndarray, kept: Kept) -> np.ndarray:
+        """A score for each pair of `calls_of`. Each variant is of the protein in `parents`, and about one entry."""
+        matches = pc.list_value_length(self.domains_only["entries"]).to_numpy()[parents]
+        cost = np.maximum(matches, MATCHES_PER_PASS // VARIANTS_PER_PASS)
+        cuts = np.flatnonzero(np.diff(cost.cumsum() // MATCHES_PER_PASS)) + 1
+        passes_of_variants = zip(np.split(parents, cuts), np.split(entries, cuts), strict=True)
+        return np.concatenate([self._score_pass(*part, kept) for part in passes_of_variants])
+
+    def _score_pass(self, parents: np.ndarray, entries: np.ndarray, kept: Kept) -> np.ndarray:
+        model, sources = self.scorer.model, self.scorer.sources
+        variants = self._variants(parents, entries, kept)
+        changed = sources.from_domains(variants)
+        if self.encodings:
+            pairs = zip(model.networks, self.encodings, strict=True)
+            logits = [_logits(network, encoded, model.layout, variants, parents) for network, encoded in pairs]
+            present = self.modalities[parents]
+            present[:, 1] = sources.modalities(variants)[:, 1]
+            changed["network"] = sources.from_logits(logits, present)[0]
+
+        variant, call = self.calls_of(parents)
+        columns = self.columns[call]
+        dropped = () if kept == "rest" else ("homology", "interactions")
+        unchanged = self.scored.evidence.keys() - {*changed, *dropped}
+        evidence = {name: self.scored.evidence[name].at(parents[variant], columns) for name in unchanged}
+        evidence |= {name: source.at(variant, columns) for name, source in changed.items()}
+        return self.scorer.blender.pair_scores(evidence, columns)
+
+    def _variants(self, parents: np.ndarray, entries: np.ndarray, kept: Kept) -> pa.Table:
+        table = self.domains_only.take(parents)
+        numbers, counts = ragged(table["entries"])
+        owner = owners(counts)
+        keep = numbers != entries[owner] if kept == "rest" else numbers == entries[owner]  # no entry has the number 0
+        for name in MODALITY_ARRAYS["domains"]:
+            column = list_column(ragged(table[name])[0][keep], np.bincount(owner[keep], minlength=len(table)))
+            table = table.set_column(table.schema.get_field_index(name), name, column)
+        return table
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
 """A trained model: one self-contained folder."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from protfad_dist.models.protfad import ProtFAD, Shape
 from protfad_dist.ops.device import default_device
 from protfad_dist.shards.batches import Layout
 from protfad_dist.shards.manifest import Embedder
-from protfad_dist.tasks import headline_metric
+from protfad_dist.tasks import LabelEvidence, evidence_caveat, headline_metric
 
 FORMAT = 1
 NAME = "model.json"
@@ -44,11 +45,14 @@ class Card(BaseModel):
     neighbours: int = 0  # k
     threshold: float = 0.5
     enzyme_threshold: float = 0
+    enzyme_weights: tuple[float, float, float] = (1, 0, 0)  # see `enzyme_chance`
     embedder: Embedder | None
     text_model: str | None
     ontology_version: str | None
     data_digest: str
     leaked: bool  # its priors counted validation or test proteins
+    evidence: LabelEvidence = "unknown"  # of the labels that it learnt and was validated on
+    outside_embeddings: bool = False  # its domain embeddings were pretrained on other data
     recipe: dict[str, Any]
     validation: dict[str, float] = {}
     history: list[dict[str, float]] = []
@@ -59,6 +63,12 @@ class Card(BaseModel):
     @property
     def metric(self) -> str:
         return headline_metric(self.single_label)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What must stand beside its validation figures."""
+        caveat = evidence_caveat(self.task, self.evidence)
+        return [caveat] if caveat else []
 
 
 @dataclass(frozen=True)
@@ -104,8 +114,9 @@ class Model:
         columns = self.hierarchy.columns(self.terms)
         return self.hierarchy.propagate(scores[:, np.argsort(columns)])[:, columns]
 
-    def save(self, folder: Path) -> None:
-        write_bundle(folder / NAME, self.card.model_dump(mode="json"), self.tables, self.tensors)
+    def save(self, folder: Path, documents: Mapping[str, str] | None = None) -> list[str]:
+        """Gives the names of its files."""
+        return write_bundle(folder / NAME, self.card.model_dump(mode="json"), self.tables, self.tensors, documents)
 
     @classmethod
     def load(cls, folder: Path) -> "Model":

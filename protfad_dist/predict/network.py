@@ -15,12 +15,15 @@ from protfad_dist.shards.batches import Layout, collate
 
 PASS_NODES = 16384
 PROTEIN_NODES = 16  # what a protein without a structure counts as
+DOMAIN_PAIRS_PER_NODE = 64  # attention compares each of a protein's domains with each other
 
 
 def passes(proteins: pa.Table, layout: Layout) -> list[np.ndarray]:
     """Rows that go through a network together: of bounded size, and with similar numbers of domains."""
-    order = np.argsort(pc.list_value_length(proteins["entries"]).to_numpy(), kind="stable")
-    nodes = pc.list_value_length(proteins["residues"]).to_numpy()[order] * bool(layout.radii) + PROTEIN_NODES
+    domains = pc.list_value_length(proteins["entries"]).to_numpy()
+    order = np.argsort(domains, kind="stable")
+    residues = pc.list_value_length(proteins["residues"]).to_numpy() * bool(layout.radii)
+    nodes = (PROTEIN_NODES + residues + domains**2 // DOMAIN_PAIRS_PER_NODE)[order]
     return np.split(order, np.flatnonzero(np.diff(nodes.cumsum() // PASS_NODES)) + 1) if len(order) else []
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import torch
+from scipy.special import expit, logit
 
 from protfad_dist.arrays import ragged
 from protfad_dist.errors import InputError
@@ -20,10 +21,17 @@ FLOOR = 0.01  # tables leave out lower scores
 
 
 class Scored(NamedTuple):
+    """EC scores here are conditional on the protein being an enzyme, as a benchmark of enzymes asks."""
+
     scores: np.ndarray  # [proteins, terms], a parent never below its child
     separate: np.ndarray  # the same before parents were raised
-    enzyme: np.ndarray | None  # [proteins]; EC scores are conditional on it
+    enzyme: np.ndarray | None  # [proteins], the chance of that condition
     evidence: dict[str, Evidence]
+
+    @property
+    def chances(self) -> np.ndarray:
+        """[proteins, terms]: the chance that each annotation holds, under no condition. Calls carry these."""
+        return self.scores if self.enzyme is None else (self.scores * self.enzyme[:, None]).round(DECIMALS)
 
 
 class Scorer:
@@ -33,9 +41,21 @@ class Scorer:
         self.blender.load_state_dict(under(model.tensors, "blend."))
 
     def score(self, proteins: pa.Table, relations: Relations) -> Scored:
-        evidence, enzyme = self.sources.gather(proteins, relations)
+        evidence, gate = self.sources.gather(proteins, relations)
         separate = self.blender.scores(evidence, len(proteins)).round(DECIMALS)
+        weights = self.model.card.enzyme_weights
+        enzyme = None if gate is None else enzyme_chance(gate, separate.max(1), weights)
         return Scored(self.model.consistent(separate), separate, enzyme, evidence)
+
+
+def enzyme_features(gate: np.ndarray, best_score: np.ndarray) -> np.ndarray:
+    """[proteins, 2]: the log-odds of the networks' answer to "is it an enzyme?", and of its likeliest EC number."""
+    return np.asarray(logit(np.column_stack([gate, best_score]).clip(1e-4, 1 - 1e-4)))
+
+
+def enzyme_chance(gate: np.ndarray, best_score: np.ndarray, weights: tuple[float, float, float]) -> np.ndarray:
+    """`weights` are those of the two `enzyme_features`, and an offset."""
+    return np.asarray(expit(enzyme_features(gate, best_score) @ weights[:2] + weights[2]), np.float32)
 
 
 def ranked_pairs(scores: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

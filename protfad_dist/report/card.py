@@ -25,7 +25,8 @@ def model_card(model: Model) -> str:
     }
     lines = [f"# {card.task} model", "", *([f"**{LEAKED}**", ""] if card.leaked else [])]
     lines += [f"- {name}: {value}" for name, value in facts.items() if value] + [f"- {note}" for note in card.notes]
-    lines += ["", "## Validation", "", "| measure | value |", "|---|---|"]
+    lines += ["", "## Validation", "", *(f"**{caveat}**\n" for caveat in card.caveats)]
+    lines += ["| measure | value |", "|---|---|"]
     lines += [f"| {name} | {value:.3f} |" for name, value in card.validation.items()]
     lines += [
         "",

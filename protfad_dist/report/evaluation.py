@@ -11,6 +11,7 @@ Metrics = dict[str, Any]
 
 GROUP_TEXT = {
     "identity": "Proteins whose closest training protein is less identical than this. The groups are cumulative.",
+    "novelty": "Proteins by whether the model has seen their sequence, and its labels, under another id.",
     "modalities": "Proteins by the inputs that they have.",
     "term frequency": "Terms by the number of training proteins that have them.",
 }
@@ -39,7 +40,7 @@ def flat_metrics(metrics: Metrics) -> dict[str, float]:
     flat: dict[str, float] = {}
     for split, result in metrics["splits"].items():
         for method, figures in result["methods"].items():
-            prefix = re.sub(r"\W", "_", split) + ("" if method == "model" else f"/{method}")
+            prefix = re.sub(r"\W", "_", split) + ("" if method == "model" else "/" + re.sub(r"\W+", "_", method))
             flat |= {f"{prefix}/{name}": own["value"] for name, own in _estimates(figures).items()}
     return flat
 

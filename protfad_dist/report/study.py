@@ -22,6 +22,7 @@ class Result:
     split: str
     values: list[float]
     leaked: bool
+    label_evidence: str
     width: int  # of the domain embeddings
     pretrained: bool
 
@@ -51,7 +52,8 @@ def study_table(results: list[Result], with_published: bool) -> Table:
 def study_rows(results: list[Result]) -> pa.Table:
     names = ("variant", "task", "split", "mean", "margin", "leaked")
     seeds = [" ".join(f"{value:.4f}" for value in own.values) for own in results]
-    return pa.table({name: [getattr(own, name) for own in results] for name in names} | {"by_seed": seeds})
+    columns = {name: [getattr(result, name) for result in results] for name in names}
+    return pa.table(columns | {"by_seed": seeds, "label_evidence": [result.label_evidence for result in results]})
 
 
 def dimension_figure(path: Path, results: list[Result]) -> list[Path]:

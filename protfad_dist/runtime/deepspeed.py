@@ -1,5 +1,6 @@
 """Process groups, and the DeepSpeed engine."""
 
+import atexit
 import logging
 import os
 import signal
@@ -17,6 +18,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from protfad_dist.ops.ranks import barrier
 from protfad_dist.train.engine import EngineFactory, TorchEngine, clip_gradients
 
 TIMEOUT = timedelta(minutes=30)
@@ -68,19 +70,33 @@ def ranks() -> Iterator[EngineFactory]:
     else:
         os.environ.setdefault("DS_ACCELERATOR", "cpu")
     torch.set_num_threads(max(1, torch.get_num_threads() // local))
-    rendezvous = "env://"
-    if local == world:
-        # On one machine the ranks meet in a file: the default rendezvous would listen on every interface.
-        launcher = psutil.Process().parent() or psutil.Process()
-        name = f"protfad-ranks-{launcher.pid}-{launcher.create_time()}"
-        rendezvous = (Path(tempfile.gettempdir()) / name).as_uri()
-        loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
-        for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
-            os.environ.setdefault(variable, loopback)
-    backend = "nccl" if torch.cuda.is_available() else "gloo"
-    dist.init_process_group(backend, init_method=rendezvous, rank=rank, world_size=world, timeout=TIMEOUT)
-    yield DeepSpeedEngine
-    dist.destroy_process_group()
+    with _rendezvous(on_one_machine=local == world) as address:
+        backend = "nccl" if torch.cuda.is_available() else "gloo"
+        dist.init_process_group(backend, init_method=address, rank=rank, world_size=world, timeout=TIMEOUT)
+        yield DeepSpeedEngine
+        barrier()  # no rank needs the file after this
+        dist.destroy_process_group()
+
+
+@contextmanager
+def _rendezvous(on_one_machine: bool) -> Iterator[str]:
+    """On one machine the ranks meet in a file, since the default rendezvous would listen on every interface."""
+    if not on_one_machine:
+        yield "env://"
+        return
+    loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
+    for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+        os.environ.setdefault(variable, loopback)
+    folder, launcher = Path(tempfile.gettempdir()), psutil.Process().parent() or psutil.Process()
+    for left_behind in folder.glob("protfad-ranks-*"):  # by ranks that were killed outright
+        pid = left_behind.name.split("-")[2]
+        if pid.isdecimal() and not psutil.pid_exists(int(pid)):
+            with suppress(OSError):
+                left_behind.unlink()
+    file = folder / f"protfad-ranks-{launcher.pid}-{launcher.create_time()}"
+    # The store writes to the file once more when it is freed, so the file can only go after that.
+    atexit.register(file.unlink, missing_ok=True)
+    yield file.as_uri()
 
 
 def _follow_launchers() -> None:

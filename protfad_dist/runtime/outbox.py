@@ -17,7 +17,6 @@ FORMAT = 1
 NAME = "run.json"
 KEY_TAG = "protfad.key"
 BATCH = 1000  # the most metrics that MLflow takes in one call
-NOT_OF_A_MODEL = shutil.ignore_patterns("checkpoints", ".*")
 
 
 class Record(BaseModel):
@@ -33,6 +32,7 @@ class Record(BaseModel):
     metrics: list[tuple[str, float, int, int]] = []  # name, value, time, step
     files: list[Path] = []
     model: Path | None = None
+    model_files: list[str] | None = None  # those of that folder that are the model's; unset: all
     status: str | None = None
     ended: int | None = None
 
@@ -66,6 +66,13 @@ class Record(BaseModel):
             client.update_run(self.run_id, status=self.status)
         self.status = self.ended = None
 
+    def copy_model(self, folder: Path, target: Path) -> Path:
+        """Users keep notes beside a model, and these must not leave the machine."""
+        target.mkdir(exist_ok=True)
+        for name in self.model_files or [path.name for path in folder.iterdir()]:
+            shutil.copyfile(folder / name, target / name)
+        return target
+
     def _open(self, client: Any) -> str:
         from mlflow.exceptions import MlflowException
 
@@ -87,7 +94,7 @@ class Record(BaseModel):
             client.get_run(self.run_id).info.experiment_id, "model", source_run_id=self.run_id
         )
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
-            shutil.copytree(folder, scratch, ignore=NOT_OF_A_MODEL, dirs_exist_ok=True)
+            self.copy_model(folder, Path(scratch))
             client.log_model_artifacts(logged.model_id, scratch)
         client.finalize_logged_model(logged.model_id, "READY")
         client.log_outputs(self.run_id, [LoggedModelOutput(logged.model_id, 0)])
@@ -122,7 +129,7 @@ class Outbox:
         self._lock.acquire()
         record.files = [file if file.parent == home else Path(shutil.copy(file, home)) for file in record.files]
         if record.model and record.model.parent != home:
-            record.model = shutil.copytree(record.model, home / "model", ignore=NOT_OF_A_MODEL, dirs_exist_ok=True)
+            record.model = record.copy_model(record.model, home / "model")
         names = {"files": [Path(file.name) for file in record.files], "model": record.model and Path("model")}
         write_text(home / NAME, record.model_copy(update=names).model_dump_json())
 

@@ -34,6 +34,7 @@ class RayPool(ExitStack):
     def __init__(self, machine: Machine) -> None:
         super().__init__()
         self.machine = machine
+        self._started = False
         self._cpus: tuple[Crew, int] | None = None  # and the cores of each actor
         self._gpus: Crew | None = None
 
@@ -41,18 +42,43 @@ class RayPool(ExitStack):
         jobs = iter(jobs)
         if not (ahead := list(islice(jobs, 1))):
             return
-        if self._cpus is None:
+        if not self._started:
             self._start()
+        jobs = chain(ahead, jobs)
+        if method not in ("shard", "describe"):
+            yield from self._cpu_crew(1).map(method, jobs)
+            return
+        if not self._has_gpus():
+            yield from self._on_cpus(method, self._until_a_gpu_joins(jobs))
+        if self._gpus and method == "shard":
+            yield from self._cpu_crew(1).map(method, self._gpus.map("embed", jobs))
+        elif self._gpus:
+            yield from self._gpus.map(method, jobs)
+
+    def _on_cpus(self, method: str, jobs: Iterator[Any]) -> Iterator[Any]:
+        """Run the models without a GPU, on as many cores each as leaves none idle and memory for all."""
         actors, weight_bytes = _most("CPU", self.machine.workers), 0
-        if method == "shard" and not self._gpus and (model := ahead[0][1].model) and model.weights:
+        ahead = list(islice(jobs, 1))
+        if ahead and method == "shard" and (model := ahead[0][1].model) and model.weights:
             ahead += islice(jobs, actors - 1)
             actors, weight_bytes = len(ahead), model.bytes
             if weight_bytes > SLOW_ON_CPUS_BYTES:
                 say(f"Without a GPU, {model.name} takes a core hours for a proteome. A smaller --esm takes minutes.")
-        cpus, jobs = self._cpu_crew(1 if self._gpus else _cores_each(actors, weight_bytes)), chain(ahead, jobs)
-        if self._gpus and method == "shard":
-            jobs = self._gpus.map("embed", jobs)
-        yield from (self._gpus if self._gpus and method == "describe" else cpus).map(method, jobs)
+        yield from self._cpu_crew(_cores_each(actors, weight_bytes)).map(method, chain(ahead, jobs))
+
+    def _until_a_gpu_joins(self, jobs: Iterator[Any]) -> Iterator[Any]:
+        """On Kubernetes and in a cloud, the nodes with GPUs are often the last to come up."""
+        while not self._has_gpus() and (job := next(jobs, None)) is not None:
+            yield job
+
+    def _has_gpus(self) -> bool:
+        import ray
+
+        if self._gpus is None and (count := int(ray.cluster_resources().get("GPU", 0))):
+            say(f"Ray: the models run on {count} GPUs")
+            actor = self._actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU)
+            self._gpus = Crew(actor, partial(_most, "GPU"), JOBS_PER_GPU)
+        return self._gpus is not None
 
     def _start(self) -> None:
         silence_telemetry()
@@ -62,12 +88,9 @@ class RayPool(ExitStack):
 
             ray.init(logging_level=logging.ERROR, **({} if in_cluster() else private))
         self.callback(ray.shutdown)
-        count, gpus = _most("CPU", self.machine.workers), int(ray.cluster_resources().get("GPU", 0))
+        self._started = True
         where = "the cluster" if in_cluster() else "this machine"
-        say(f"Ray: up to {count} actors on CPUs{f' and {gpus} on GPUs' * bool(gpus)}, on {where}")
-        if gpus:
-            actor = self._actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU)
-            self._gpus = Crew(actor, partial(_most, "GPU"), JOBS_PER_GPU)
+        say(f"Ray: up to {_most('CPU', self.machine.workers)} actors on CPUs, on {where}")
 
     def _cpu_crew(self, cores: int) -> Crew:
         if self._cpus is None or self._cpus[1] != cores:

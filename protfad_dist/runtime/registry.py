@@ -1,8 +1,12 @@
 """Models in MLflow: logged as a pyfunc flavour that loads code, never a pickle, and fetched again by URI."""
 
+import json
+import platform
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 import yaml
@@ -10,17 +14,43 @@ import yaml
 from protfad_dist import __version__
 from protfad_dist.config.schema import Tracking
 from protfad_dist.errors import InputError
-from protfad_dist.files import write_text
 from protfad_dist.runtime.tracking import connect
 
 SCHEMES = ("models:/", "runs:/")
 LOADER = "protfad_dist.pyfunc"
 
 
-def write_flavour(folder: Path) -> None:
-    """With these two files, `mlflow.pyfunc.load_model` opens the folder as it is."""
-    write_text(folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": {"loader_module": LOADER}}}))
-    write_text(folder / "requirements.txt", f"protfad-dist=={__version__}\n")
+def flavour_files() -> dict[str, str]:
+    """With these beside a model, `mlflow.pyfunc.load_model` opens its folder, and `mlflow models serve` serves it."""
+    python, requirement = platform.python_version(), _requirement()
+    flavour = {"loader_module": LOADER, "python_version": python}
+    environments = {"virtualenv": "python_env.yaml", "conda": "conda.yaml"}
+    conda = {
+        "name": "protfad",
+        "channels": ["conda-forge"],
+        "dependencies": [f"python={python}", "pip", {"pip": [requirement]}],
+    }
+    virtualenv = {"python": python, "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+    return {
+        "MLmodel": yaml.safe_dump({"flavors": {"python_function": flavour | {"env": environments}}}),
+        environments["virtualenv"]: yaml.safe_dump(virtualenv),
+        environments["conda"]: yaml.safe_dump(conda),
+        "requirements.txt": f"{requirement}\n",
+    }
+
+
+def _requirement() -> str:
+    """This package, from where it was installed (PEP 610). By name alone, pip could find another on an index."""
+    try:
+        origin = json.loads(distribution("protfad-dist").read_text("direct_url.json") or "null")
+    except PackageNotFoundError:
+        origin = None
+    if origin is None:
+        return f"protfad-dist=={__version__}"
+    url = re.sub(r"(?<=://)[^/@]*:[^/@]*@", "", origin["url"])  # without a password
+    if repository := origin.get("vcs_info"):
+        url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
+    return f"protfad-dist @ {url}"
 
 
 @contextmanager

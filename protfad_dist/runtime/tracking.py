@@ -82,10 +82,10 @@ class Run:
             self._record.files += files
             self.flush()
 
-    def log_model(self, folder: Path) -> None:
-        """As `runs:/<id>/model`: the folder itself, with a pyfunc flavour that is code and not a pickle."""
+    def log_model(self, folder: Path, files: list[str]) -> None:
+        """As `runs:/<id>/model`: these files of the folder, with a pyfunc flavour that is code and not a pickle."""
         if self._record:
-            self._record.model = folder
+            self._record.model, self._record.model_files = folder, files
             self.flush()
 
     def flush(self, last: bool = False) -> bool:

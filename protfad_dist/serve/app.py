@@ -3,13 +3,13 @@
 import asyncio
 import hmac
 import ipaddress
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 import fastapi
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 
 from protfad_dist import __version__
 from protfad_dist.api import Annotator, InputError
@@ -51,7 +51,7 @@ def create_app(annotator: Annotator, token: str | None = None) -> fastapi.FastAP
         return await proceed(request)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: fastapi.Request, error: RequestValidationError) -> JSONResponse:
+    async def invalid(_: fastapi.Request, error: RequestValidationError) -> fastapi.Response:
         faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()[:10]]
         return _refuse(422, faults)  # without the input, which can be megabytes
 
@@ -60,17 +60,27 @@ def create_app(annotator: Annotator, token: str | None = None) -> fastapi.FastAP
         return {"status": "ok", "tasks": [model.card.task for model in annotator.models], "passes": batcher.passes}
 
     @app.post("/predict", response_model=Reply)
-    async def predict(request: Request) -> Any:
+    async def predict(request: Request, connection: fastapi.Request) -> Any:
         """One answer for each protein, in the order of the request."""
         try:
-            return {"proteins": await batcher.submit(request)}
-        except InputError as error:
-            return _refuse(422, [{"loc": ["body"], "msg": str(error), "type": "value_error"}])
+            reply = batcher.submit(request)
         except asyncio.QueueFull:
             return _refuse(503, "too many requests are waiting", {"Retry-After": "5"})
+        departure: asyncio.Future[Any] = asyncio.ensure_future(
+            connection.receive()
+        )  # after the body, the only message is a disconnect
+        try:
+            await asyncio.wait([reply, departure], return_when=asyncio.FIRST_COMPLETED)
+            return {"proteins": reply.result()} if reply.done() else _refuse(499, "the client has left")
+        except InputError as error:
+            return _refuse(422, [{"loc": ["body"], "msg": str(error), "type": "value_error"}])
+        finally:
+            departure.cancel()
+            reply.cancel()
 
     return app
 
 
-def _refuse(status: int, detail: object, headers: dict[str, str] | None = None) -> JSONResponse:
-    return JSONResponse({"detail": detail}, status, headers)
+def _refuse(status: int, detail: object, headers: dict[str, str] | None = None) -> fastapi.Response:
+    """In ASCII, since the detail can quote a client's text that is not valid Unicode."""
+    return fastapi.Response(json.dumps({"detail": detail}), status, headers, "application/json")

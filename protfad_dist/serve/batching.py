@@ -1,15 +1,17 @@
-"""Requests that arrive while the models are busy are answered together, in one pass."""
+"""Requests that arrive while the models are busy are scored together, in one pass."""
 
 import asyncio
 import tempfile
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from protfad_dist.api import Annotator, Domain, InputError, Protein
-from protfad_dist.arrays import positions
+from protfad_dist.api import Annotator, Domain, Featurized, InputError, Protein
+from protfad_dist.arrays import offsets, positions
 from protfad_dist.serve.schema import MAX_RESIDUES, Request
 
 MAX_WAITING = 64  # requests
@@ -17,65 +19,109 @@ MAX_WAITING = 64  # requests
 Answers = list[dict[str, Any]]
 
 
+class _Waiting(NamedTuple):
+    request: Request
+    reply: asyncio.Future[Answers]  # cancelled if the client has left
+
+
 class Batcher:
     def __init__(self, annotator: Annotator) -> None:
         self.annotator = annotator
         self.passes = 0
-        self._queue: asyncio.Queue[tuple[Request, asyncio.Future[Answers]]] = asyncio.Queue(MAX_WAITING)
+        self._queue: asyncio.Queue[_Waiting] = asyncio.Queue(MAX_WAITING)
 
-    async def submit(self, request: Request) -> Answers:
-        """Raises `asyncio.QueueFull` if too many are waiting."""
-        future = asyncio.get_running_loop().create_future()
-        self._queue.put_nowait((request, future))
-        answers: Answers = await future
-        return answers
+    def submit(self, request: Request) -> asyncio.Future[Answers]:
+        """Cancelling the future withdraws the request. Raises `asyncio.QueueFull` if too many are waiting."""
+        reply = asyncio.get_running_loop().create_future()
+        self._queue.put_nowait(_Waiting(request, reply))
+        return reply
 
     async def run(self) -> None:
         while True:
             batch = [await self._queue.get()]
-            while not self._queue.empty() and sum(request.residues for request, _ in batch) < MAX_RESIDUES:
+            while not self._queue.empty() and sum(waiting.request.residues for waiting in batch) < MAX_RESIDUES:
                 batch.append(self._queue.get_nowait())
-            outcomes = await asyncio.to_thread(self._answer, [request for request, _ in batch])
-            for (_, future), outcome in zip(batch, outcomes, strict=True):
-                if not future.cancelled():
-                    future.set_exception(outcome) if isinstance(outcome, Exception) else future.set_result(outcome)
+            await self._answer(batch)
 
-    def _answer(self, requests: list[Request]) -> list[Answers | Exception]:
-        """One bad request must not fail the others, so a failed pass is repeated for each alone."""
-        try:
-            return list(self._pass(requests))
-        except Exception as error:
-            return [error] if len(requests) == 1 else [self._answer([request])[0] for request in requests]
-
-    def _pass(self, requests: list[Request]) -> list[Answers]:
+    async def _answer(self, batch: list[_Waiting]) -> None:
+        """Each request is featurized alone, where bad input shows. So a bad one costs the others nothing."""
+        ready = []
+        for waiting in batch:
+            if not waiting.reply.done():
+                try:
+                    ready.append((waiting, await asyncio.to_thread(self._featurize, waiting.request)))
+                except Exception as error:
+                    _settle(waiting, error)
+        ready = [(waiting, featurized) for waiting, featurized in ready if not waiting.reply.done()]
+        if not ready:
+            return
         self.passes += 1
-        queries = [(query, request.all_scores) for request in requests for query in request.proteins]
+        try:
+            outcomes = await asyncio.to_thread(self._score, [(waiting.request, part) for waiting, part in ready])
+        except Exception as error:
+            for waiting, _ in ready:
+                _settle(waiting, error)
+        else:
+            for (waiting, _), answers in zip(ready, outcomes, strict=True):
+                _settle(waiting, answers)
+
+    def _featurize(self, request: Request) -> Featurized:
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
             proteins = []
-            for number, (query, _) in enumerate(queries, 1):  # numbered, since clients' ids can collide
-                file = Path(scratch) / str(number) / "structure.pdb"
+            for number, query in enumerate(request.proteins, 1):  # numbered, since a client may repeat an id
+                structure = None
                 if query.structure:
-                    file.parent.mkdir()
-                    file.write_text(query.structure, encoding="utf-8")
+                    structure = Path(scratch) / str(number) / "structure.pdb"
+                    structure.parent.mkdir()
+                    structure.write_text(query.structure, encoding="utf-8", errors="replace")
                 domains = [Domain(match.entry, match.start, match.end) for match in query.domains]
-                structure = file if query.structure else None
                 proteins.append(Protein(f"#{number}", query.sequence, domains, structure, query.embedding, query.taxon))
             try:
-                result = self.annotator.annotate(proteins)
+                featurized = self.annotator.featurize(proteins)
             except InputError as error:
                 raise InputError(str(error).replace(scratch, "")) from None
-        wanted = [protein.id for protein, (_, all_scores) in zip(proteins, queries, strict=True) if all_scores]
-        calls, scores = (
-            _by_protein(result.predictions),
-            _by_protein(result.scores.filter(positions(result.scores["protein"], wanted) >= 0)),
-        )
+        notes = [note.replace(scratch, "") for note in featurized.listed["notes"].to_pylist()]
+        return featurized._replace(listed=_with_column(featurized.listed, "notes", pa.array(notes)))
+
+    def _score(self, batch: list[tuple[Request, Featurized]]) -> list[Answers]:
+        result = self.annotator.score(_joined([featurized for _, featurized in batch]))
+        queries = [(query.id, request.all_scores) for request, _ in batch for query in request.proteins]
+        wanted = result.proteins["protein"].filter(np.array([all_scores for _, all_scores in queries]))
+        calls = _by_protein(result.predictions)
+        scores = _by_protein(result.scores.filter(positions(result.scores["protein"], wanted) >= 0))
         answers = (
             row
-            | {"protein": query.id, "notes": row["notes"].replace(scratch, ""), "predictions": calls[row["protein"]]}
-            | {"scores": scores[row["protein"]] if all_scores else None}
-            for row, (query, all_scores) in zip(result.proteins.to_pylist(), queries, strict=True)
+            | {
+                "protein": name,
+                "predictions": calls[row["protein"]],
+                "scores": scores[row["protein"]] if all_scores else None,
+            }
+            for row, (name, all_scores) in zip(result.proteins.to_pylist(), queries, strict=True)
         )
-        return [[next(answers) for _ in request.proteins] for request in requests]
+        return [list(islice(answers, len(request.proteins))) for request, _ in batch]
+
+
+def _settle(waiting: _Waiting, outcome: Answers | Exception) -> None:
+    if waiting.reply.done():
+        return
+    if isinstance(outcome, Exception):
+        waiting.reply.set_exception(outcome)
+    else:
+        waiting.reply.set_result(outcome)
+
+
+def _joined(parts: list[Featurized]) -> Featurized:
+    """The proteins of several requests as one input, in which each has its own id."""
+    firsts = offsets([len(part.listed) for part in parts])
+    rows = np.concatenate([part.rows + first for part, first in zip(parts, firsts, strict=False)])
+    ids = pa.array([f"#{row}" for row in range(firsts[-1])])
+    listed = _with_column(pa.concat_tables(part.listed for part in parts), "protein", ids)
+    proteins = _with_column(pa.concat_tables(part.proteins for part in parts), "protein", ids.take(rows))
+    return Featurized(listed, proteins, rows)
+
+
+def _with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), name, values)
 
 
 def _by_protein(table: pa.Table) -> dict[str, Answers]:

@@ -4,10 +4,12 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from protfad_dist.featurize.plan import MAX_DOMAINS
+
 MAX_BODY_BYTES = 32 << 20
 MAX_PROTEINS = 1000
 MAX_RESIDUES = 500_000
-
+MAX_REQUEST_DOMAINS = 50_000
 Position = Annotated[int, Field(ge=0, le=MAX_RESIDUES)]
 
 
@@ -24,7 +26,7 @@ class Match(Strict):
 class Query(Strict):
     id: str = Field(pattern=r"^\S+$", max_length=200)
     sequence: str
-    domains: list[Match] = Field([], max_length=5000)
+    domains: list[Match] = Field([], max_length=MAX_DOMAINS)
     structure: str | None = Field(None, description="The text of a PDB or mmCIF file")
     embedding: list[float] | None = Field(None, description="A ready vector of the models' ESM-2", max_length=16384)
     taxon: int | None = Field(None, gt=0, lt=2**31)
@@ -42,6 +44,8 @@ class Request(Strict):
     def _within_limits(self) -> Self:
         if self.residues > MAX_RESIDUES:
             raise ValueError(f"{self.residues:,} residues are more than the {MAX_RESIDUES:,} of one request")
+        if (domains := sum(len(protein.domains) for protein in self.proteins)) > MAX_REQUEST_DOMAINS:
+            raise ValueError(f"{domains:,} domains are more than the {MAX_REQUEST_DOMAINS:,} of one request")
         return self
 
 

@@ -198,6 +198,8 @@ def _pack_domains(views: list[_Hits], lengths: np.ndarray, static: bool) -> Doma
     owner = np.concatenate([view.owner + number * len(lengths) for number, view in enumerate(views)])
     counts = np.bincount(owner, minlength=rows)
     length = max(32, 1 << int(counts.max() - 1).bit_length())
+    if length > 1024 and not static:  # attention's memory grows by the square of the length
+        length = bucket(int(counts.max()))
     starts, end = np.zeros(rows, np.int64), 0
     for row, count in enumerate(counts.tolist()):
         starts[row] = end if end % length + count <= length else end + -end % length

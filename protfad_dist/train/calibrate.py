@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 import torch.nn.functional as F
+from scipy import sparse
 from torch import Tensor
 
 from protfad_dist.arrays import row_parts
@@ -22,6 +23,7 @@ from protfad_dist.models.protfad import MODALITIES
 from protfad_dist.ops.device import one_thread
 from protfad_dist.predict.blend import Blender
 from protfad_dist.predict.model import Model
+from protfad_dist.predict.scorer import FLOOR, enzyme_chance, enzyme_features
 from protfad_dist.predict.sources import Relations, Sources
 from protfad_dist.predict.transfer import Evidence
 from protfad_dist.shards.samples import without
@@ -88,28 +90,48 @@ class _Validation:
 
     def judge(self, blender: Blender, figures: dict[str, float]) -> dict[str, object]:
         """The card's thresholds, and its figures after these."""
-        task, gaps, enzymes = self.task, np.zeros((2, 10)), []
-        tallies, calls = defaultdict[str, Tally](task.tally), Tally(task.truth, False, "cafa")
+        task, tallies = self.task, defaultdict[str, Tally](self.task.tally)
+        gates, as_given = [], []
         for part, proteins in _parts(task, self.proteins):
-            evidence, enzyme = self.sources.gather(proteins, self.relations)
-            enzymes += [] if enzyme is None else [enzyme.copy()]
+            evidence, gate = self.sources.gather(proteins, self.relations)
+            if gate is not None:
+                gates.append(gate.copy())
             for name, case in self._cases(proteins, evidence):
-                tallies[name].add(part, scores := blender.scores(case, len(proteins)))
+                scores = blender.scores(case, len(proteins))
+                tallies[name].add(part, scores)
                 if name == AS_GIVEN:
-                    scores, known = self.sources.model.consistent(scores), self.known[part]
-                    calls.add(part, scores)
-                    gaps += _gaps(scores[known], self.targets[part].toarray()[known])
-            for name, own in evidence.items():
-                tallies[f"of {name} alone"].add(part, own.scores[0])
-        figures = figures | {f"{task.metric} {name}": own.headline() for name, own in tallies.items()}
+                    scores = self.sources.model.consistent(scores)
+                    as_given.append(sparse.csr_array(scores * (scores >= scores.max(1, keepdims=True).clip(max=FLOOR))))
+            for name, source in evidence.items():
+                tallies[f"of {name} alone"].add(part, source.scores[0])
+        figures = figures | {f"{task.metric} {name}": tally.headline() for name, tally in tallies.items()}
+
+        chances, known, update = sparse.vstack(as_given), self.known, dict[str, object]()
+        if gates:
+            enzyme, update = self._fit_gate(np.concatenate(gates), chances.max(1).toarray().ravel(), figures)
+            chances, known = sparse.diags_array(enzyme) @ chances, known | ~task.valid.has_any
+        calls, gaps = Tally(task.truth, False, "cafa"), np.zeros((2, 10))
+        for part, _ in _parts(task, self.proteins):
+            scores = chances[part].toarray()
+            calls.add(part, scores)
+            gaps += _gaps(scores[known[part]], self.targets[part].toarray()[known[part]])
         figures["calibration error"] = float(np.abs(gaps[0]).sum() / max(1, gaps[1].sum()))
-        update = {"validation": figures, "threshold": float(thresholds("cafa")[calls.curves().f1().argmax()])}
-        if enzymes:
-            enzyme, is_enzyme = np.concatenate(enzymes), task.valid.has_any
-            cut = update["enzyme_threshold"] = float(np.quantile(enzyme[is_enzyme], 1 - ENZYME_RECALL))
-            figures["non-enzymes refused"] = float((enzyme[~is_enzyme] < cut).mean())
-            figures["enzymes refused"] = float((enzyme[is_enzyme] < cut).mean())
-        return update
+        return update | {"validation": figures, "threshold": float(thresholds("cafa")[calls.curves().f1().argmax()])}
+
+    def _fit_gate(
+        self, gate: np.ndarray, best_score: np.ndarray, figures: dict[str, float]
+    ) -> tuple[np.ndarray, dict[str, object]]:
+        """Each protein's calibrated chance of being an enzyme, and what the card needs to give the same."""
+        from sklearn.linear_model import LogisticRegression
+
+        is_enzyme = self.task.valid.has_any
+        fitted = LogisticRegression().fit(enzyme_features(gate, best_score), is_enzyme)
+        weights = float(fitted.coef_[0, 0]), float(fitted.coef_[0, 1]), float(fitted.intercept_[0])
+        enzyme = enzyme_chance(gate, best_score, weights)
+        cut = float(np.quantile(enzyme[is_enzyme], 1 - ENZYME_RECALL))
+        figures["non-enzymes refused"] = float((enzyme[~is_enzyme] < cut).mean())
+        figures["enzymes refused"] = float((enzyme[is_enzyme] < cut).mean())
+        return enzyme, {"enzyme_weights": weights, "enzyme_threshold": cut}
 
     def _cases(self, proteins: pa.Table, evidence: dict[str, Evidence]) -> Iterator[tuple[str, dict[str, Evidence]]]:
         yield AS_GIVEN, evidence

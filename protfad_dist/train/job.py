@@ -92,6 +92,8 @@ def train(
         ontology_version=data.ontology.version if data.ontology else None,
         data_digest=data.manifest.digest,
         leaked=leaked,
+        evidence=data.manifest.evidence_of(task.name),
+        outside_embeddings=bool(settings.fad and pretrained and pretrained.record.data_digest != data.manifest.digest),
         recipe=settings.recipe(),
         history=history,
         pretraining_history=pretrained.record.history if pretrained else [],
@@ -110,7 +112,9 @@ def train(
     proteins = data.proteins(task.valid.rows)
     draft = Model(card, tables, tensors | vector_signature(proteins, shape.sequence_width))
     entries = data.table("entries") if settings.blend.stand_ins and shape.domain_rows else None
-    return calibrate(draft, task, proteins, Relater([draft], settings)(proteins)[0], entries, settings.seed)
+    relater = Relater([draft], settings)
+    relater.check_queries(proteins["protein"])
+    return calibrate(draft, task, proteins, relater(proteins)[0], entries, settings.seed)
 
 
 def _fit_networks(

@@ -30,6 +30,7 @@ def pretrain(data: Data, priors: Priors, settings: Settings, context: Context) -
         identity=pretraining_identity(priors, settings),
         settings=settings.pretrain,
         text_width=priors.text.shape[1] * objective.uses_text,
+        data_digest=data.manifest.digest,
         history=state.history,
     )
     names = data.ontology.names if data.ontology else {}

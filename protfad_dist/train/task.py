@@ -115,5 +115,8 @@ def _advice(data: Data, name: str) -> str:
     if name.startswith("go") and "go" in tasks:
         return "Its GO terms have no aspect: featurize it with --ontology go-basic.obo."
     if name in tasks:
-        return "Check the splits, which need `train` and `valid`."
+        why = [f"{note}. " for note in data.manifest.notes if note.startswith("No splits were given")]
+        return "".join(why) + "The splits need labelled proteins in `train` and in `valid`."
+    if name.startswith("go") and (why := [note for note in data.manifest.notes if "--evidence" in note]):
+        return why[0]
     return f"It has labels for: {', '.join(tasks)}." if tasks else "Featurize it with --labels."

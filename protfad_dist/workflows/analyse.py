@@ -15,6 +15,7 @@ from protfad_dist.errors import InputError
 from protfad_dist.featurize.worker import Worker
 from protfad_dist.files import atomic, exclusive, write_json
 from protfad_dist.models.pretrained import Pretrained
+from protfad_dist.outputs import OutputFolder
 from protfad_dist.report.card import LEAKED
 from protfad_dist.report.sections import Section, write_sections
 from protfad_dist.runtime.tracking import track
@@ -49,22 +50,27 @@ def export(settings: Settings, out: Path) -> None:
         say(f"Wrote {out / name}-embeddings.parquet: {len(table):,} rows")
 
 
-def analyse(choices: Choices, kinds: list[str], term: str | None, out: Path) -> None:
-    settings = choices.settings()
+def analyse(choices: Choices, kinds: list[str], term: str | None, outputs: OutputFolder) -> None:
+    settings, out = choices.settings(), outputs.path
+    outputs.check(["analysis.json", "report.html"])
     data, results, sections = Data(data_folder(settings)), {}, []
     if "tsne" in kinds and not term:
         raise InputError("tsne needs --term, the GO term to colour by")
     leaked = check_leakage(Pretrained.load(settings.fad), data, settings) if settings.fad else settings.leak_held_out
-    with exclusive(out):
+    with exclusive(out), outputs.replacing() as staging:
         for kind in dict.fromkeys(kinds):
-            results[kind], section = _run(kind, data, choices, term or "", out / f"{kind}.png")
+            results[kind], section = _run(kind, data, choices, term or "", staging / f"{kind}.png")
             sections.append(section)
             print(f"{section.title}\n{section.text}")
             if section.table:
                 show_table(*section.table)
-        write_json(out / "analysis.json", {"format": FORMAT, "leaked": leaked, **results})
+        write_json(staging / "analysis.json", {"format": FORMAT, "leaked": leaked, **results})
         subtitle = f"{data.folder}, preset {settings.preset}"
-        write_sections(out / "report.html", "Domain embeddings", subtitle, [LEAKED] * leaked, sections)
+        notes = [LEAKED] if leaked else []
+        if "probe" in kinds and (caveat := data.manifest.evidence_caveat(task_name(settings))):
+            say(caveat)
+            notes.append(caveat)
+        write_sections(staging / "report.html", "Domain embeddings", subtitle, notes, sections)
     params = {
         "data": data.folder,
         "data_digest": data.manifest.digest,
@@ -73,7 +79,8 @@ def analyse(choices: Choices, kinds: list[str], term: str | None, out: Path) -> 
     }
     with track(settings.tracking, f"analyse {' '.join(results)}", params, {"job": "analyse", "leaked": leaked}) as run:
         run.log(flatten(results))
-        run.attach(out / "analysis.json", out / "report.html", *(path for own in sections for path in own.figures))
+        figures = [out / path.name for section in sections for path in section.figures]
+        run.attach(out / "analysis.json", out / "report.html", *figures)
     say(f"Wrote {out}/report.html")
 
 

@@ -5,23 +5,25 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from protfad_dist import __version__
 from protfad_dist.config.schema import Settings
 from protfad_dist.console import progress, say
-from protfad_dist.featurize.intake import make_plan
+from protfad_dist.featurize.intake import make_plan, with_files_listed
 from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.featurize.shards import Built, build_shards
-from protfad_dist.files import atomic, digest, exclusive, read_verified, refuse_overwriting
+from protfad_dist.files import atomic, digest, exclusive, read_verified
+from protfad_dist.outputs import OutputFolder
 from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
+from protfad_dist.predict.gaf import Framing
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.relations import Relater, missing_sources, relation_checksums
 from protfad_dist.predict.scorer import Scorer
-from protfad_dist.predict.writers import FORMATS, Framing, check_formats, protein_complexes
+from protfad_dist.predict.writers import FORMATS, Format, check_formats
 from protfad_dist.report.annotation import AnnotationPage
 from protfad_dist.runtime.ray import RayPool, in_cluster
 from protfad_dist.shards.samples import decode_shard, to_table
@@ -30,42 +32,51 @@ from protfad_dist.workflows.models import load_models, require_width, sequence_m
 
 SHARDS_PER_SEARCH = 16  # DIAMOND has a fixed cost for each search
 ROWS_PER_WRITE = 4096
+REPORT = "report.html"
 UNFINISHED = ".unfinished"
 
 
 def predict(
     locations: Sequence[str],
     settings: Settings,
-    out: Path,
-    formats: list[str],
+    outputs: OutputFolder,
+    format_names: list[str],
     threshold: float | None,
     framing: Framing,
 ) -> None:
-    models = load_models(locations, settings)
-    check_formats(formats, framing, [model.card.task for model in models])
-    inputs = settings.inputs
-    refuse_overwriting([*inputs.proteins, *inputs.domains, settings.hits], [out / own.file for own in FORMATS.values()])
+    models, inputs, out = load_models(locations, settings), with_files_listed(settings.inputs), outputs.path
+    check_formats(format_names, framing, [model.card.task for model in models])
+    framing = framing.for_models(models)
+    formats = [FORMATS[name] for name in dict.fromkeys(["predictions", "proteins", *format_names])]
+    files = [REPORT, *(output.file(framing) for output in formats)]
+    outputs.check(files, [*inputs.proteins, *inputs.domains, settings.hits])
     notes = [note for model in models for note in missing_sources(model, settings)]
+    if "cafa" in format_names and not framing.taxon:
+        notes.append("CAFA's checker wants the taxon in the file's name; with --taxon, cafa.txt gets that name")
     for note in notes:
         say(note)
-    folder, all_scores = out / UNFINISHED, any(FORMATS[name].needs_all_scores for name in formats)
+    folder, all_scores = out / UNFINISHED, any(output.needs_all_scores for output in formats)
+    relater = Relater(models, settings)
     with exclusive(out):
-        built, input_notes = _featurize(models, settings, folder)
-        key = digest(
-            [model.card.identity for model in models], notes, relation_checksums(settings), threshold, all_scores
-        )
-        parts = list(_score(models, settings, folder, built, key, threshold, all_scores))
-        counts = _write(models, _in_order(models, built.index, parts), out, formats, framing, notes + input_notes)
+        built, input_notes = _featurize(models, settings, folder, relater)
+        identities = [(model.card.identity, model.card.sources) for model in models]
+        key = digest(__version__, identities, notes, relation_checksums(settings), threshold, all_scores)
+        parts = list(_score(models, relater, folder, built, key, threshold, all_scores))
+        with outputs.replacing() as staging:
+            pieces = _in_order(models, built.index, parts)
+            counts = _write(models, pieces, staging, formats, framing, notes + input_notes)
         shutil.rmtree(folder)
     say(f"{len(built.index):,} proteins: {', '.join(f'{count:,} {status}' for status, count in counts.most_common())}")
-    say(f"Wrote {out}/predictions.tsv, proteins.tsv and report.html")
+    say(f"Wrote {', '.join(files)} to {out}")
 
 
-def _featurize(models: list[Model], settings: Settings, folder: Path) -> tuple[Built, list[str]]:
+def _featurize(models: list[Model], settings: Settings, folder: Path, relater: Relater) -> tuple[Built, list[str]]:
     pools = RayPool(settings.machine) if in_cluster() else nullcontext(LocalPool(settings.machine.precision))
     with tempfile.TemporaryDirectory(prefix="protfad-") as scratch, pools as pool:
         plan = make_plan(settings.inputs, Path(scratch), pool)
-        if not len(plan.entries) and any(model.card.shape.domain_rows for model in models):
+        plan.notes += relater.check_queries(plan.catalog.ids)
+        uses_domains = any(model.card.shape.domain_rows for model in models)
+        if uses_domains and not len(plan.entries) and not settings.inputs.domains:
             plan.notes.append("No protein has domains. With InterProScan's output as --domains, calls are better.")
         for note in plan.notes:
             say(note)
@@ -77,7 +88,7 @@ def _featurize(models: list[Model], settings: Settings, folder: Path) -> tuple[B
 
 def _score(
     models: list[Model],
-    settings: Settings,
+    relater: Relater,
     folder: Path,
     built: Built,
     key: str,
@@ -85,11 +96,7 @@ def _score(
     all_scores: bool,
 ) -> Iterator[list[Path]]:
     """A file of pairs and one of outcomes for each group of shards, both sorted by input row."""
-    scorers, relater, shard_of_row = (
-        [Scorer(model) for model in models],
-        Relater(models, settings),
-        built.index["shard"].to_numpy(),
-    )
+    scorers, shard_of_row = [Scorer(model) for model in models], built.index["shard"].to_numpy()
     with progress("Scoring", int((shard_of_row >= 0).sum()), "proteins") as advance:
         for first in range(0, len(built.receipts), SHARDS_PER_SEARCH):
             shards = [receipt.shard for receipt in built.receipts[first : first + SHARDS_PER_SEARCH]]
@@ -126,20 +133,22 @@ def _rows(file: Path, first: int) -> pa.Table:
 
 
 def _write(
-    models: list[Model], pieces: Iterator[Annotation], out: Path, names: list[str], framing: Framing, notes: list[str]
+    models: list[Model],
+    pieces: Iterator[Annotation],
+    out: Path,
+    formats: list[Format],
+    framing: Framing,
+    notes: list[str],
 ) -> Counter[str]:
-    framing = replace(framing, complexes=frozenset().union(*map(protein_complexes, models)))
-    formats, page = (
-        [FORMATS[name] for name in dict.fromkeys(["predictions", "proteins", *names])],
-        AnnotationPage(models, notes),
-    )
+    page = AnnotationPage(models, notes)
     with ExitStack() as stack:
-        streams = [stack.enter_context(stack.enter_context(atomic(out / own.file)).open("wb")) for own in formats]
+        paths = [stack.enter_context(atomic(out / output.file(framing))) for output in formats]
+        streams = [stack.enter_context(path.open("wb")) for path in paths]
         for piece in pieces:
             page.add(piece)
             for own, stream in zip(formats, streams, strict=True):
                 own.write(stream, piece, framing)
         for own, stream in zip(formats, streams, strict=True):
             stream.write(own.closing.encode())
-    page.save(out / "report.html")
+    page.save(out / REPORT)
     return page.statuses

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from scipy import sparse
 
-from protfad_dist.arrays import positions, row_parts
-from protfad_dist.bio.labels import read_labels
+from protfad_dist.arrays import row_parts
 from protfad_dist.config.schema import Settings
 from protfad_dist.console import say, show_table
 from protfad_dist.errors import InputError
 from protfad_dist.evaluate.baselines import Prediction, baselines
 from protfad_dist.evaluate.groups import by_identity, by_modalities
 from protfad_dist.evaluate.judge import Background, judge
-from protfad_dist.evaluate.subjects import check_overlap, model_prediction
+from protfad_dist.evaluate.leaks import GAINED, Leaks, find_leaks
+from protfad_dist.evaluate.subjects import model_prediction
 from protfad_dist.evaluate.table import table_prediction
-from protfad_dist.featurize.labels import assign_tasks
-from protfad_dist.files import exclusive, refuse_overwriting, write_json
+from protfad_dist.files import exclusive, write_json
 from protfad_dist.metrics.truth import dense
+from protfad_dist.outputs import OutputFolder
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.relations import Relater, missing_sources
 from protfad_dist.predict.scorer import FLOOR, ranked_pairs
@@ -28,13 +28,17 @@ from protfad_dist.report.evaluation import flat_metrics, headline, summary_table
 from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import headline_metric
+from protfad_dist.tasks import evidence_caveat, headline_metric
 from protfad_dist.tsv import save_tsv
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
+from protfad_dist.workflows.gained import first_labels
 from protfad_dist.workflows.models import load_model
 
 FORMAT = 1
-GAINED = "gained"
+CONDITIONAL = (
+    "Only enzymes are judged, so the model's scores here are conditional on the protein being one. `predict` "
+    "multiplies them by the chance of that, as in the row `model, unconditional`."
+)
 
 
 def evaluate(
@@ -44,6 +48,7 @@ def evaluate(
     predictions: Path | None = None,
     gained: Path | None = None,
     brief: bool = False,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """With `brief`, as in a study, the baselines and the search for them are left out."""
     data = Data(data_folder(settings))
@@ -52,14 +57,22 @@ def evaluate(
     if settings.task not in (None, task):
         raise InputError(f"{model_folder(settings)}: is a model for {task}, not {settings.task}")
     out = out or settings.work / "results" / f"{(predictions or model_folder(settings)).stem}-{split or 'test'}"
-    refuse_overwriting([predictions, gained, settings.hits], [out / "predictions.tsv"])
-    sets = _gained(data, task, model, gained, settings) if gained else _splits(data, task, split)
+    outputs = OutputFolder(out, "evaluate", overwrite)
+    outputs.check(["predictions.tsv", "metrics.json", "report.html"], [predictions, gained, settings.hits])
+    if gained:
+        gained_labels, evidence = first_labels(data, task, gained, settings.inputs)
+        sets = {GAINED: gained_labels}
+    else:
+        sets, evidence = _splits(data, task, split), data.manifest.evidence_of(task)
     rows, training = np.concatenate([own.rows for own in sets.values()]), Labels(data, task, data.rows("train"))
-    notes, leaked = _notes(data, model, sets, settings)
-
+    leaks = find_leaks(model, data, sets, settings.leak_held_out) if model else Leaks()
+    notes = [*leaks.notes, *(missing_sources(model, settings) if model else []), *data.manifest.caveats]
+    if caveat := evidence_caveat(task, evidence):
+        notes.append(caveat)
     relater, enzyme, hits = Relater([model] if model else [], settings), None, None
     searches = not brief or (model and model.card.sources != ["network"])
     sequences = data.sequences(rows if searches else rows[:0])
+    notes += relater.check_queries(data.ids(rows))
     if model:
         (relations,) = relater(sequences)
         subject, enzyme = model_prediction(model, data, rows, relations)
@@ -71,6 +84,9 @@ def evaluate(
         notes += ["DIAMOND is not installed, so there is no homology baseline"] if hits is None else []
     methods = {"model": subject} | ({} if brief else baselines(data, training, rows, hits))
 
+    if enzyme is not None:
+        methods["model, unconditional"] = Prediction(subject.terms, sparse.diags_array(enzyme) @ subject.scores)
+        notes.append(CONDITIONAL)
     single_label = model.card.single_label if model else training.single_label
     named = [own.terms for own in methods.values()] + [own.terms for own in sets.values()]
     background = Background(training, set().union(*named), data.ontology)
@@ -78,6 +94,8 @@ def evaluate(
     for name, labels in sets.items():
         own = slice(first, first := first + len(labels.rows))
         groups = {"identity": by_identity(data, labels.rows, hits), "modalities": by_modalities(data, labels.rows)}
+        if (copied := leaks.copies.get(name)) is not None:
+            groups["novelty"] = {"a new sequence": ~copied, "a sequence that the model has seen": copied}
         results[name] = {"proteins": len(labels.rows), "labelled": int(labels.labelled.sum()), "methods": {}}
         for method, (terms, scores, separate) in methods.items():
             part = Prediction(terms, scores[own], None if separate is None else separate[own])
@@ -95,12 +113,14 @@ def evaluate(
         "subject": str(predictions or model_folder(settings)),
         "model_identity": model.card.identity if model else None,
         "data_digest": data.manifest.digest,
-        "leaked": leaked,
+        "model_sources": model.card.sources if model else None,
+        "leaked": leaks.leaked,
+        "label_evidence": evidence,
         "notes": notes,
         "splits": results,
     }
     metrics["headline"] = {name: headline(metrics, own["methods"]["model"])["value"] for name, own in results.items()}
-    _write(out, metrics, data.ids(rows), subject, model, settings)
+    _write(outputs, metrics, data.ids(rows), subject, model, settings)
     show_table(*summary_table(metrics))
     for note in notes:
         say(note)
@@ -109,19 +129,20 @@ def evaluate(
 
 
 def _write(
-    out: Path,
+    outputs: OutputFolder,
     metrics: dict[str, Any],
     ids: pa.ChunkedArray,
     subject: Prediction,
     model: Model | None,
     settings: Settings,
 ) -> None:
-    with exclusive(out):
-        save_tsv(out / "predictions.tsv", _pairs(ids, subject))
-        write_json(out / "metrics.json", metrics)
-        figures = write_report(out, metrics, model.card if model else None)
+    out, card = outputs.path, model.card if model else None
+    with exclusive(out), outputs.replacing() as staging:
+        save_tsv(staging / "predictions.tsv", _pairs(ids, subject))
+        write_json(staging / "metrics.json", metrics)
+        figures = [out / path.relative_to(staging) for path in write_report(staging, metrics, card)]
     params = {"data": settings.data, **{key: metrics[key] for key in ("data_digest", "subject")}}
-    tags = {"job": "evaluate", **{key: metrics[key] for key in ("task", "leaked")}}
+    tags = {"job": "evaluate", **{key: metrics[key] for key in ("task", "leaked", "label_evidence")}}
     name = f"evaluate {metrics['task']} {', '.join(metrics['splits'])}"
     with track(settings.tracking, name, params, tags, parent=model.card.run_id if model else None) as run:
         run.log(flat_metrics(metrics))
@@ -129,10 +150,13 @@ def _write(
 
 
 def _pairs(ids: pa.ChunkedArray, subject: Prediction) -> Iterator[pa.Table]:
+    """The scores as they were judged, so that the table gives the same figures. A protein's best is always there."""
     terms = pa.array(subject.terms, pa.string())
-    for part in row_parts(*subject.scores.shape):
-        scores = dense(subject.scores[part])
-        row, column, score = ranked_pairs(scores, scores >= np.float32(FLOOR))
+    judged = subject.scores if subject.separate is None else subject.separate
+    for part in row_parts(*judged.shape):
+        scores = dense(judged[part])
+        is_best = (np.arange(len(terms)) == scores.argmax(1)[:, None]) & (scores > 0)
+        row, column, score = ranked_pairs(scores, is_best | (scores >= np.float32(FLOOR)))
         proteins = pa.DictionaryArray.from_arrays(row, ids[part].combine_chunks())
         yield pa.table({"protein": proteins, "term": pa.DictionaryArray.from_arrays(column, terms), "score": score})
 
@@ -148,35 +172,3 @@ def _splits(data: Data, task: str, split: str | None) -> dict[str, Labels]:
         if not labels.labelled.any():
             raise InputError(f"{data.folder}: no protein in {name} has a label for {task}")
     return sets
-
-
-def _gained(data: Data, task: str, model: Model | None, file: Path, settings: Settings) -> dict[str, Labels]:
-    """As CAFA does: the proteins, of any split, that had no label for the task and have one in the later file."""
-    if model and model.card.data_digest != data.manifest.digest:
-        raise InputError(f"{data.folder}: is not the data that the model was trained on, so what it knew is unknown")
-    rows = np.flatnonzero(data.index["shard"].to_numpy() >= 0)
-    rows = rows[~Labels(data, task, rows).labelled]
-    later = read_labels(file, settings.inputs.evidence or None).filter(pc.field("term").is_valid())
-    later = later.append_column("row", pa.array(positions(later["protein"], data.ids(rows)))).filter(
-        pc.field("row") >= 0
-    )
-    later = assign_tasks(later, data.ontology, set()).filter(pc.field("task") == task)
-    targets, places = np.unique(later["row"], return_inverse=True)
-    labels = Labels(data, task, rows[targets], later.append_column("place", pa.array(places)))
-    if not labels.labelled.any():
-        raise InputError(
-            f"{file}: gives a {task} label to no protein that lacks one in {data.folder}. Featurize the earlier "
-            "snapshot, or a dated GAF with --until."
-        )
-    return {GAINED: labels}
-
-
-def _notes(data: Data, model: Model | None, sets: dict[str, Labels], settings: Settings) -> tuple[list[str], bool]:
-    if model is None:
-        return data.manifest.caveats, False
-    notes, leaked = missing_sources(model, settings), model.card.leaked
-    for name, labels in sets.items():
-        if name != GAINED:
-            overlaps, own = check_overlap(model, data, labels.rows, name, settings.leak_held_out)
-            notes, leaked = notes + own, leaked or overlaps
-    return notes + data.manifest.caveats, leaked

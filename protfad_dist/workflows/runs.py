@@ -1,24 +1,27 @@
 """An output folder as the home of one run: one writer, one identity, and a place to resume from."""
 
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from protfad_dist.config.schema import Settings
 from protfad_dist.console import say
 from protfad_dist.errors import InputError
-from protfad_dist.files import exclusive, read_record, write_json
+from protfad_dist.files import exclusive, read_record, remove_if_empty, remove_partial_files, write_json
 from protfad_dist.ops.device import compute_dtype, default_device
 from protfad_dist.ops.ranks import on_any_rank, rank, wait_for_first_rank, world_size
 from protfad_dist.runtime.tracking import Run, track
+from protfad_dist.swap import finish_swap
+from protfad_dist.train.checkpoint import NAME as CHECKPOINT
 from protfad_dist.train.engine import EngineFactory
 from protfad_dist.train.loop import Context
 
 FORMAT = 1
 REMEDY = "Give another folder, or --overwrite."
+
+Overwrite = Literal["nothing", "other runs", "any run"]  # what a job may replace in its folder
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,22 @@ class RunFolder:
         return self.checkpoints / "run.json"
 
     @contextmanager
-    def claim(self, overwrite: bool = False, wait: bool = False) -> Iterator[bool]:
-        """Yield whether the run is already finished. The folder of another run is refused."""
+    def claim(
+        self,
+        overwrite: Overwrite = "nothing",
+        wait: bool = False,
+        is_outdated: Callable[[Mapping[str, Any]], bool] = lambda record: False,
+    ) -> Iterator[bool]:
+        """Yield whether the run is already finished, and its result is not outdated."""
         with exclusive(self.result.parent, self._say_waiting if wait else None) if rank() == 0 else nullcontext():
+            finished = False
             if rank() == 0:
-                self._check(overwrite)
+                finish_swap(self.result.parent)
+                self._check(may_replace=overwrite != "nothing")
+                is_this_run = self.result.exists() and self._identity(self.result) == self.identity
+                finished = is_this_run and overwrite != "any run" and not is_outdated(self._record(self.result))
             wait_for_first_rank()
-            yield on_any_rank(rank() == 0 and not overwrite and self.result.exists())
+            yield on_any_rank(finished)
             wait_for_first_rank()
 
     @contextmanager
@@ -64,23 +76,38 @@ class RunFolder:
                 write_json(self._state, {"format": FORMAT, "identity": self.identity, "key": run.key})
             yield Context(self.checkpoints, settings.machine, engine, run.log), run
             if rank() == 0:
-                shutil.rmtree(self.checkpoints)
+                self._remove_checkpoints()
 
     def _say_waiting(self) -> None:
         say(f"Waiting for another job, which is writing {self.result.parent}")
 
-    def _check(self, overwrite: bool) -> None:
+    def _check(self, may_replace: bool) -> None:
         folder = self.result.parent
         ours = [path for path in (self._state, self.result) if path.exists()]
         if not ours and any(not path.name.startswith(".") for path in folder.iterdir()):
             raise InputError(f"{folder}: holds other files; give an empty or new folder")
-        if self._state.exists() and self._identity(self._state) != self.identity:
-            if not overwrite and any(self.checkpoints.rglob("*.safetensors")):
-                raise InputError(f"{folder}: holds the checkpoint of a run with other data or settings. {REMEDY}")
-            shutil.rmtree(self.checkpoints)
-        if self.result.exists() and self._identity(self.result) != self.identity and not overwrite:
+        if self.result.exists() and self._identity(self.result) != self.identity and not may_replace:
             raise InputError(f"{folder}: holds the result of a run with other data or settings. {REMEDY}")
+        if self._state.exists() and self._identity(self._state) != self.identity:
+            if not may_replace and any((place / CHECKPOINT).exists() for place in self._checkpoint_folders()):
+                raise InputError(f"{folder}: holds the checkpoint of a run with other data or settings. {REMEDY}")
+            self._remove_checkpoints()
+
+    def _checkpoint_folders(self) -> list[Path]:
+        return [*self.checkpoints.glob("network-[0-9]*"), self.checkpoints]
+
+    def _remove_checkpoints(self) -> None:
+        """A user's own files there are left, with their folders."""
+        for folder in self._checkpoint_folders():
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+            remove_partial_files(folder)
+            remove_if_empty(folder)
+        self._state.unlink(missing_ok=True)
+        remove_if_empty(self.checkpoints)
 
     @staticmethod
-    def _identity(path: Path) -> str:
-        return str(read_record(path, 2**31, "a run").get("identity"))
+    def _record(path: Path) -> dict[str, Any]:
+        return read_record(path, 2**31, "a run")
+
+    def _identity(self, path: Path) -> str:
+        return str(self._record(path).get("identity"))

@@ -1,20 +1,23 @@
 """Pretraining and training, on the launcher's ranks, recorded in MLflow."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices
 from protfad_dist.console import say, show_table
 from protfad_dist.errors import InputError
-from protfad_dist.files import digest, write_text
+from protfad_dist.files import digest
 from protfad_dist.models import pretrained as embeddings
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.ops.ranks import first_ranks_copy, rank
 from protfad_dist.predict import model as models
-from protfad_dist.predict.relations import check_relations, relation_checksums
+from protfad_dist.predict.relations import check_relations, relation_checksums, unavailable_sources
 from protfad_dist.report.card import model_card
-from protfad_dist.runtime.registry import write_flavour
+from protfad_dist.runtime.registry import flavour_files
 from protfad_dist.shards.reader import Data
 from protfad_dist.train import job
 from protfad_dist.train.engine import EngineFactory, TorchEngine
@@ -22,7 +25,7 @@ from protfad_dist.train.pretrain import can_pretrain, pretrain, pretraining_iden
 from protfad_dist.train.priors import count_priors
 from protfad_dist.train.task import Task, training_size
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
-from protfad_dist.workflows.runs import RunFolder
+from protfad_dist.workflows.runs import Overwrite, RunFolder
 
 
 def ensure_pretrained(
@@ -31,6 +34,7 @@ def ensure_pretrained(
     engine: EngineFactory = TorchEngine,
     parent: str | None = None,
     out: Path | None = None,
+    overwrite: Overwrite = "nothing",
 ) -> Path | None:
     """The folder of embeddings for exactly these priors, texts and settings; None if there is nothing to learn from."""
     priors = count_priors(data, settings)
@@ -39,7 +43,7 @@ def ensure_pretrained(
     identity = pretraining_identity(priors, settings)
     folder = out or settings.work / "fad" / identity
     home = RunFolder(folder / embeddings.NAME, identity)
-    with home.claim(wait=True) as finished:  # jobs on several tasks share it: one makes it while the others wait
+    with home.claim(overwrite, wait=True) as finished:  # jobs on several tasks share it, and one makes it
         if finished:
             say(f"Domain embeddings: reusing {folder}")
             return folder
@@ -61,9 +65,13 @@ def ensure_pretrained(
 
 
 def require_pretrained(
-    data: Data, settings: Settings, engine: EngineFactory = TorchEngine, out: Path | None = None
+    data: Data,
+    settings: Settings,
+    engine: EngineFactory = TorchEngine,
+    out: Path | None = None,
+    overwrite: Overwrite = "nothing",
 ) -> Path:
-    if folder := ensure_pretrained(data, settings, engine, out=out):
+    if folder := ensure_pretrained(data, settings, engine, out=out, overwrite=overwrite):
         return folder
     raise InputError(f"{data.folder}: its training proteins have no domains with GO annotations or text")
 
@@ -77,10 +85,19 @@ def _load(folder: Path) -> Pretrained:
         return Pretrained.load(own)
 
 
+def _lacks_homology(settings: Settings, card: Mapping[str, Any]) -> bool:
+    """Whether a finished model went without homology, which can be had now."""
+    can_be_had = "homology" in settings.blend.sources and "homology" not in unavailable_sources(settings)
+    if can_be_had and "homology" not in card["sources"]:
+        say("The model in the folder was trained without DIAMOND, which is installed now: training it again")
+        return True
+    return False
+
+
 def train(
     choices: Choices,
     engine: EngineFactory = TorchEngine,
-    overwrite: bool = False,
+    overwrite: Overwrite = "nothing",
     parent: str | None = None,
     label: str | None = None,
 ) -> Path:
@@ -91,11 +108,11 @@ def train(
     given = _load(settings.fad) if settings.fad else None
     outside = relation_checksums(settings) + ([given.record.identity] if given else [])
     home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
-    with home.claim(overwrite) as finished:
+    with home.claim(overwrite, is_outdated=partial(_lacks_homology, settings)) as finished:
         if finished:
             say(f"{folder} already holds this model")
             return folder
-        check_relations(settings, data.ids(data.rows("train")))
+        check_relations(settings, data.ids(data.rows("train")), data.ids(task.valid.rows))
         counts = len(task.train.rows), len(task.valid.rows), len(task.terms)
         say("{}: {:,} training and {:,} validation proteins, {:,} terms".format(name, *counts))
         fad = (
@@ -104,16 +121,17 @@ def train(
             else None
         )
         params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
+        params["label_evidence"] = data.manifest.evidence_of(name)
         title = f"train {name} {label}" if label else f"train {folder.resolve().name} {_variant(settings)}"
         with home.running(settings, title, params, engine, parent) as (context, run):
             model = job.train(data, task, (given or _load(fad)) if fad else None, settings, home.identity, context)
             if model:
                 model = replace(model, card=model.card.model_copy(update={"run_id": run.id}))
-                write_text(folder / "README.md", model_card(model))
-                write_flavour(folder)
-                model.save(folder)
+                files = model.save(folder, {"README.md": model_card(model), **flavour_files()})
                 run.log({f"validation/{key}": value for key, value in model.card.validation.items()})
-                run.log_model(folder)
+                run.log_model(folder, files)
                 show_table(("validation", ""), [(key, f"{value:.4f}") for key, value in model.card.validation.items()])
+                for caveat in model.card.caveats:
+                    say(caveat)
                 say(f"Wrote {folder}" + (f" (MLflow: runs:/{run.id}/model)" if run.id else ""))
     return folder

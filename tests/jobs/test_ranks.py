@@ -1,3 +1,4 @@
+import os
 import sqlite3
 import subprocess
 import time
@@ -38,7 +39,11 @@ def test_two_deepspeed_ranks_make_the_updates_of_one_process(proteome, small_esm
     chosen = NO_NOISE | {"task": "ec", "train.batch": 17, "pretrain.batch": 301, "pretrain.epochs": 2}
     chosen |= {"contrast.crop": "views", "contrast.weight": 1, "train.optimizer": "sgd", "pretrain.optimizer": "sgd"}
     one = Model.load(trained(data, "one", work=Path("work-one"), **chosen))
-    run(*TWO_RANKS, "--data", "data", "--model", "two", *sets(QUICK | chosen))
+    Path("temporary").mkdir()
+    Path("temporary/protfad-ranks-999999999-1.0").touch()  # of ranks that were killed
+    env = os.environ | {"TMPDIR": str(Path("temporary").resolve())}
+    run(*TWO_RANKS, "--data", "data", "--model", "two", *sets(QUICK | chosen), env=env)
+    assert not any(Path("temporary").glob("protfad-*"))
     two = Model.load(Path("two"))
     for curve in ("history", "pretraining_history"):
         losses = [[epoch["loss"] for epoch in getattr(own.card, curve)] for own in (one, two)]
@@ -106,3 +111,4 @@ def test_a_process_killed_within_a_checkpoint_and_then_terminated_ends_bit_exact
     assert process.returncode == 1
     resumed, clean = (Model.load(trained(data, name, **chosen)).tensors for name in ("model", "clean"))
     torch.testing.assert_close(resumed, clean, atol=0, rtol=0)
+    assert not any(Path("model").rglob("*.partial"))

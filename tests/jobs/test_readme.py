@@ -54,7 +54,7 @@ def test_ray_job_submit(clone):
                 c.laddr.ip for p in head.children(recursive=True) for c in p.net_connections() if c.status == "LISTEN"
             }
             assert httpx.get(f"http://127.0.0.1:{ports[1]}/api/jobs/").status_code == 401
-    assert "and 1 on GPUs, on the cluster" in log  # Ray takes our word for the GPU, so its actor is used as well
+    assert "the models run on 1 GPUs" in log  # Ray takes our word for the GPU, so its actor is used as well
     assert "ESM-2 ran on 0 residues" in log
     assert "on the cluster" in predicted
     assert rows_of(clone / "on-ray/proteins.tsv") == rows_of(clone / "work/demo/annotated/proteins.tsv")

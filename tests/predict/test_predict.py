@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -119,6 +120,60 @@ def test_non_enzymes_get_no_ec_call(annotated):
     assert not refused & {row["protein"] for row in rows_of(annotated / "predictions.tsv") if row["task"] == "ec"}
 
 
+def test_an_ec_call_carries_the_chance_that_it_holds(annotated, data, models):
+    enzyme = {row["protein"]: float(row["enzyme"]) for row in rows_of(annotated / "proteins.tsv")}
+    assert protfad("evaluate", "--data", data.folder, "--model", models["ec"], "--out", "test") == 0
+    conditional = {(row["protein"], row["term"]): float(row["score"]) for row in rows_of("test/predictions.tsv")}
+    shown = [row for row in rows_of(annotated / "scores.tsv") if (row["protein"], row["term"]) in conditional]
+    assert any(enzyme[row["protein"]] < 0.8 for row in shown)
+    for row in shown:
+        expected = conditional[row["protein"], row["term"]] * enzyme[row["protein"]]
+        assert float(row["score"]) == pytest.approx(expected, abs=5e-4)
+    calls = [row for row in rows_of(annotated / "predictions.tsv") if row["task"] == "ec"]
+    assert all(float(row["score"]) <= enzyme[row["protein"]] for row in calls)
+
+
+def test_hits_of_other_proteins_are_refused(proteome, models, capsys):
+    command = ["predict", *flags(proteome, models["go-mf"]), "--hits", "hits.tsv", "--out", "out"]
+    Path("hits.tsv").write_text("other\tSYN0003\t100\t900\n")
+    assert protfad(*command) == 2
+    assert "none of its queries, such as other" in capsys.readouterr().err
+    Path("hits.tsv").write_text("lcl|SYN0003\tSYN0003.1\t100\t900\n")
+    assert protfad(*command) == 0
+    assert "has hits for 1 of the 200" in capsys.readouterr().err
+    assert {row["homologue"] for row in rows_of("out/predictions.tsv")} == {"", "SYN0003 (100% identical)"}
+
+
+def test_thousands_of_domains_take_little_memory_and_more_are_refused(models):
+    Path("long.faa").write_text(f">long\n{'MKVLAAGW' * 2000}\n")
+    rows = [f"long\tIPR{900001 + number % 24}\t{3 * number + 1}\t{3 * number + 2}\n" for number in range(5001)]
+    command = [
+        "predict",
+        "--model",
+        models["go-mf"],
+        "--proteins",
+        "long.faa",
+        "--domains",
+        "domains.tsv",
+        "--out",
+        "out",
+    ]
+    Path("domains.tsv").write_text("".join(rows))
+    assert protfad(*command) == 2
+    Path("domains.tsv").write_text("".join(rows[:2500]))
+    _, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, "protfad", ["protfad", *map(str, command)]), 0)
+    assert status == 0
+    assert any(row["domains"] for row in rows_of("out/predictions.tsv"))
+    assert usage.ru_maxrss < 1.5e6  # kB
+
+
+@pytest.mark.parametrize("sequence", ["", "ACGTACGTACGTACGT", "M" * 100_001, "MK\ud800"])
+def test_the_api_gives_a_row_to_a_lone_unusable_protein(models, sequence):
+    result = Annotator(models["go-mf"]).annotate({"a": sequence})
+    assert (result.proteins["status"].to_pylist(), len(result.predictions)) == (["rejected"], 0)
+    assert result.proteins["reason"][0].as_py()
+
+
 def test_a_domains_gain_is_what_rescoring_gives(data, models, monkeypatch):
     annotator = Annotator(models["go-mf"])
     candidates = [own for own in records(data, data.rows("test")) if len(own.domains) == 3]
@@ -151,10 +206,10 @@ def test_other_formats(annotated):
         rows_of(annotated / "predictions.tsv"), {row["protein"] for row in rows_of(annotated / "proteins.tsv")}
     )
     for name in ("gene2go.tsv", "annotations.gaf"):
-        assert {(row["protein"], row["term"]) for row in read_labels(annotated / name).to_pylist()} == calls.keys()
-    gaf = (annotated / "annotations.gaf").read_text().splitlines()
-    assert (gaf[0], {line.count("\t") for line in gaf[3:]}) == ("!gaf-version: 2.2", {16})
-    cafa = (annotated / "cafa.txt").read_text().splitlines()
+        assert {
+            (row["protein"], row["term"]) for row in read_labels(annotated / name).labels.to_pylist()
+        } == calls.keys()
+    cafa = (annotated / "ProtFAD_1_562_go.txt").read_text().splitlines()
     assert (cafa[0], cafa[-1]) == ("AUTHOR ProtFAD", "END")
     assert all(re.fullmatch(r"\w+\tGO:\d{7}\t[01]\.\d\d", line) for line in cafa[3:-1])
     assert len(read_predictions(annotated / "submission.tsv")) == len(cafa) - 4
@@ -194,6 +249,8 @@ def test_an_interrupted_prediction_resumes(annotated, proteome, models, monkeypa
 def test_vectors_of_another_model_are_refused(models):
     with pytest.raises(InputError, match="a: 'PF00069' is not an InterPro accession"):
         Annotator(models["go-mf"]).annotate([Protein("a", "MKVLW", [Domain("PF00069")])])
+    with pytest.raises(InputError, match="not valid Unicode"):
+        Annotator(models["go-mf"]).annotate({"\ud800": "MKVLW"})
     with pytest.raises(InputError, match="width 3"):
         Annotator(models["go-mf"]).annotate([Protein("a", "MKVLW", embedding=[1, 2, 3])])
     with pytest.raises(InputError, match="cosine with its mean vector"):
@@ -242,6 +299,7 @@ def test_a_model_folder_holds_no_pickle_and_has_scores_for_each_combination(mode
         ".parquet",
         ".safetensors",
         ".txt",
+        ".yaml",
     }
     validation = json.loads((models["go-mf"] / "model.json").read_text())["validation"]
     assert sum(name.endswith("only") for name in validation) == 6

@@ -1,13 +1,21 @@
+import asyncio
 import http.client
+import json
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
+import uvicorn
+import yaml
 from fastapi.testclient import TestClient
 
-from protfad_dist.api import Annotator
+from protfad_dist.api import Annotator, InputError
 from protfad_dist.serve.app import create_app
+from protfad_dist.serve.batching import Batcher
+from protfad_dist.serve.schema import Request
 from tests.helpers import ROOT, free_port, listens, protfad, started, wait_until
 
 TOKEN = "a token for the tests only"
@@ -39,12 +47,91 @@ def test_concurrent_requests_share_passes_and_keep_their_own_answers(client):
     assert len({tuple(own) for own in terms}) > 1
 
 
-def test_a_bad_request_fails_alone(client):
-    bodies = [{"proteins": [QUERY]}] * 3 + [{"proteins": [QUERY | {"embedding": [1.0]}]}]
-    with ThreadPoolExecutor(4) as threads:
-        assert [
-            reply.status_code for reply in threads.map(lambda body: client.post("/predict", json=body), bodies)
-        ] == [200] * 3 + [422]
+def test_a_bad_request_fails_alone_and_costs_no_further_pass(models):
+    async def answers():
+        batcher = Batcher(Annotator(models["go-mf"]))
+        bodies = [QUERY, QUERY | {"embedding": [1.0]}, QUERY, QUERY | {"domains": [{"entry": "IPR900001", "start": 5}]}]
+        replies = [batcher.submit(Request(proteins=[body])) for body in bodies]
+        worker = asyncio.create_task(batcher.run())
+        outcomes = await asyncio.gather(*replies, return_exceptions=True)
+        worker.cancel()
+        return [isinstance(outcome, InputError) for outcome in outcomes], batcher.passes
+
+    assert asyncio.run(answers()) == ([False, True, False, True], 1)
+
+
+@pytest.mark.parametrize("sequence", ["", "ACGTACGTACGTACGT", "M" * 100_001])
+def test_a_lone_unusable_protein_is_answered(client, sequence):
+    (answer,) = client.post("/predict", json={"proteins": [QUERY | {"sequence": sequence}]}).json()["proteins"]
+    assert (answer["status"], answer["predictions"]) == ("rejected", [])
+
+
+@pytest.mark.parametrize("field", ["id", "sequence", "structure", "\ud800"])
+def test_a_lone_surrogate_is_no_server_error(client, field):
+    body = json.dumps({"proteins": [QUERY | {field: "\ud800"}]})
+    assert client.post("/predict", content=body, headers={"Content-Type": "application/json"}).status_code in (200, 422)
+
+
+def post_and_leave(port, body, withheld=0):
+    """An open connection that has sent a request, less its last `withheld` bytes."""
+    content = json.dumps(body).encode()
+    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json", "Content-Length": len(content)}
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection.request("POST", "/predict", content[: len(content) - withheld], headers)
+    return connection
+
+
+def test_the_request_of_a_client_that_left_is_not_computed(models, monkeypatch):
+    annotator, port = Annotator(models["go-mf"]), free_port()
+    featurized, release = [], threading.Event()
+
+    def featurize(proteins, original=annotator.featurize):
+        featurized.append(proteins[0].sequence)
+        release.wait(60)
+        return original(proteins)
+
+    monkeypatch.setattr(annotator, "featurize", featurize)
+    server = uvicorn.Server(uvicorn.Config(create_app(annotator), port=port, log_level="error"))
+    with ThreadPoolExecutor(1) as threads:
+        threads.submit(server.run)
+        try:
+            wait_until(lambda: listens(port))
+            first = post_and_leave(port, {"proteins": [QUERY | {"sequence": "MKW"}]})
+            wait_until(lambda: featurized)
+            leaver = post_and_leave(port, {"proteins": [QUERY | {"sequence": "MKY"}]})
+            wait_until(lambda: len(server.server_state.tasks) == 2)
+            leaver.close()
+            wait_until(lambda: len(server.server_state.tasks) == 1, seconds=10)
+            release.set()
+            assert first.getresponse().status == 200
+            assert post_and_leave(port, {"proteins": [QUERY | {"sequence": "MKF"}]}).getresponse().status == 200
+        finally:
+            release.set()
+            server.should_exit = True
+    assert featurized == ["MKW", "MKF"]
+
+
+def test_a_stalled_client_does_not_hold_off_sigterm(models):
+    port = free_port()
+    with started("protfad", "serve", "--model", models["ec"], "--port", port) as server:
+        wait_until(lambda: listens(port))
+        with closing(post_and_leave(port, {"proteins": [QUERY]}, withheld=5)):
+            httpx.get(f"http://127.0.0.1:{port}/health")
+            server.terminate()
+            server.wait(20)
+
+
+def test_mlflow_serves_a_model_folder(models):
+    port, folder = free_port(), models["go-mf"]
+    environments = yaml.safe_load((folder / "MLmodel").read_text())["flavors"]["python_function"]["env"]
+    assert "-r requirements.txt" in yaml.safe_load((folder / environments["virtualenv"]).read_text())["dependencies"]
+    assert (folder / environments["conda"]).exists()
+    protein = QUERY | {"domains": [{"entry": "IPR900001", "start": 2, "end": 9}]}
+    with started("mlflow", "models", "serve", "-m", folder, "--port", port, "--env-manager", "local"):
+        wait_until(lambda: listens(port))
+        for key in ("dataframe_records", "inputs"):
+            reply = httpx.post(f"http://127.0.0.1:{port}/invocations", json={key: [protein]}, timeout=120)
+            assert {row["protein"] for row in reply.json().get("predictions", ())} == {"a"}, reply.text
 
 
 def test_structures_come_as_text(client, data, proteome):
