@@ -1,11 +1,12 @@
 """The path of a GPU: on one if it is there, and as far as it goes without."""
 
 from dataclasses import replace
-from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 from torch.utils._pytree import tree_map_only
 
 from benchmarks.plain.cdconv import EdgewiseEncoder
@@ -48,14 +49,18 @@ def test_a_step_never_reads_a_value_back_to_the_host(data, changes):
     assert all(parameter.grad is not None for parameter in objective.parameters())
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype, monkeypatch):
+# In half precision, activations near zero change sides, which moves the gradient of eight proteins by a tenth or two.
+@pytest.mark.parametrize(
+    ("dtype", "gradient_error"), [(torch.float32, 0.01), (torch.float16, 0.2), (torch.bfloat16, 0.4)]
+)
+def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype, gradient_error, monkeypatch):
     """The loss falls from 0.72 to 0.02. In float16 it is scaled and the edges are spread, as on a V100."""
     if dtype == torch.float16:
         monkeypatch.setattr(edges, "_sorted", edges._spread)
     data = featurized("data", Inputs(benchmark=benchmarks / "ec", domains=benchmarks / "ec/domains.tsv", esm="none"))
     quiet = NO_DROPOUT | {
         "task": "ec",
+        "contrast.noise": 0,
         "train.batch": 8,
         "train.drop_modality": 0,
         "train.optimizer": "sgd",
@@ -65,18 +70,21 @@ def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype, monk
     ours, plain = objective_for(data, **quiet), objective_for(data, **quiet)
     plain.network.structure = EdgewiseEncoder(plain.settings.structure).to(default_device())
     plain._examples = Loader(replace(plain._examples._make, static=False), default_device())
-    plain.load_state_dict(ours.state_dict())
-    curves = []
-    for objective, own in ((ours, dtype), (plain, torch.float32)):
-        optimizer = make_optimizer(objective, objective.settings.train)
-        engine = (partial(make_engine, TorchEngine) if objective is ours else TorchEngine)(
-            objective, optimizer, 10, own
-        )
-        curves.append(
-            [engine.step(batch)["task"].item() for _, batch in zip(range(15), objective.batches(0, 0), strict=False)]
-        )
-    assert curves[1][-1] < 0.1 * curves[1][0]
-    np.testing.assert_allclose(*curves, atol=0.025)  # the plain form itself moves by 0.003 with the thread count
+    fast = make_engine(TorchEngine, ours, make_optimizer(ours, ours.settings.train), 10, dtype)
+    optimizer = torch.optim.SGD(plain.parameters(), 1)
+    exact, losses = TorchEngine(plain, optimizer, 10, torch.float32), []
+    before = torch.zeros(())
+    for batch, plain_batch in islice(zip(ours.batches(0, 0), plain.batches(0, 0), strict=True), 15):
+        plain.load_state_dict(ours.state_dict())  # at this rate, rounding alone would soon part two runs
+        start = parameters_to_vector(ours.network.structure.parameters())
+        losses.append([engine.step(given)["task"].item() for engine, given in ((fast, batch), (exact, plain_batch))])
+        step, plain_step = (parameters_to_vector(own.network.structure.parameters()) - start for own in (ours, plain))
+        # Our optimiser has momentum and a rate of 3; the plain one takes the gradient as it is.
+        gradient, before = (step - 0.9 * before) / 3, step
+        assert (gradient - plain_step).norm() < gradient_error * plain_step.norm()
+    fast_losses, plain_losses = np.transpose(losses)
+    assert plain_losses[-1] < 0.1 * plain_losses[0]
+    np.testing.assert_allclose(fast_losses, plain_losses, rtol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -102,16 +110,26 @@ def test_cuda_graphs_make_the_updates_of_plain_steps(gpu, data, changes):
     np.testing.assert_allclose(*curves, atol=2e-3)
 
 
+def assert_learns(data, preset, precision):
+    chosen = {"preset": preset, "machine.precision": precision, "train.epochs": 15, "pretrain.epochs": 100}
+    if preset == "tiny":  # it has no transfers, so its network must do all
+        chosen |= {"train.epochs": 40, "network.width": 128}
+    card = Model.load(trained(data, "model", **chosen)).card
+    assert card.pretraining_history[-1]["loss"] < card.pretraining_history[0]["loss"]
+    assert card.validation["fmax as given"] > 0.8
+
+
 @pytest.mark.parametrize(
     ("preset", "precision", "kernels"),
     [("best", "auto", "1"), ("tiny", "float16", "1"), ("best", "float16", "0"), ("domain-pfp", "auto", "1")],
 )
 def test_a_model_learns_on_a_gpu(gpu, data, monkeypatch, preset, precision, kernels):
     monkeypatch.setenv("PROTFAD_KERNELS", kernels)
-    chosen = {"preset": preset, "machine.precision": precision, "train.epochs": 15, "pretrain.epochs": 100}
-    card = Model.load(trained(data, "model", **chosen)).card
-    assert card.pretraining_history[-1]["loss"] < card.pretraining_history[0]["loss"]
-    assert card.validation["fmax as given"] > (0.6 if preset == "tiny" else 0.8)  # on a CPU, `tiny` gets 0.71
+    assert_learns(data, preset, precision)
+
+
+def test_the_tiny_model_reaches_the_same_bound_on_a_cpu(data):
+    assert_learns(data, "tiny", "float32")
 
 
 def test_loading_in_worker_processes_changes_nothing(data, monkeypatch):

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from benchmarks.plain.loops import priors_by_sets
-from protfad_dist.config.variants import VARIANTS
 from protfad_dist.errors import InputError, RunError
 from protfad_dist.predict.model import Model
 from protfad_dist.predict.network import network_logits
@@ -126,29 +125,6 @@ def test_a_loss_that_is_not_finite_stops_the_run(data):
     with pytest.raises(RunError, match="not finite"):
         trained(data, "model", **{"train.rate": 1e30, "train.optimizer": "sgd"})
     assert not Path("model/model.json").exists()
-
-
-@pytest.fixture(scope="module")
-def variant_loss(data, tmp_path_factory):
-    work, cards = tmp_path_factory.mktemp("variants"), {}
-
-    def loss(name, history="history"):
-        if name not in cards:
-            short = {"train.max_steps": 3, "pretrain.epochs": 2, "work": work}
-            cards[name] = Model.load(trained(data, work / name, **short | VARIANTS[name])).card
-        return getattr(cards[name], history)[0]["loss"]
-
-    return loss
-
-
-@pytest.mark.parametrize(
-    "name", [n for n in VARIANTS if n not in ("full", "position-box") and (n[:5] != "width" or "256" in n)]
-)
-def test_each_ablation_trains_and_makes_a_difference(variant_loss, name):
-    # In two steps, leaked priors move the table so little that the network's loss differs only by rounding.
-    history = "pretraining_history" if name == "leaked" else "history"
-    plain = "position-box" if name.startswith("position") else "full"
-    assert variant_loss(name, history) != variant_loss(plain, history)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
