@@ -19,7 +19,7 @@ from pathlib import Path
 import httpx
 import pyarrow as pa
 
-from protfad_dist.bio.proteins import read_proteins
+from protfad_dist.formats.proteins.reader import read_proteins
 
 PROTFAD = [sys.executable, "-m", "protfad_dist"]
 SIZES = {"small": (10, 10, 1), "large": (1, None, 100)}  # every nth corpus protein; proteins to predict; in a request

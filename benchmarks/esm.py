@@ -11,17 +11,17 @@ from transformers import EsmConfig, EsmForMaskedLM
 
 from benchmarks.measure import GPU, Timing, timed
 from benchmarks.plain.esm import FairEsm, TransformersEsm
-from protfad_dist.bio.proteins import read_proteins
-from protfad_dist.bio.records import Record, to_batch
+from protfad_dist.common.storage import Folder
+from protfad_dist.compute.device import compute_dtype, default_device
 from protfad_dist.config.schema import Machine
+from protfad_dist.embedders.hub import read_esm
 from protfad_dist.featurize.catalog import Catalog
-from protfad_dist.featurize.checkpoints import read_esm
 from protfad_dist.featurize.intake import sequence_model
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import LocalPool
-from protfad_dist.ops.device import compute_dtype, default_device
+from protfad_dist.formats.proteins.reader import read_proteins
+from protfad_dist.formats.proteins.records import Record, to_batch
 from protfad_dist.runtime.ray import RayPool
-from protfad_dist.storage import Folder
 
 UNIT = "residues"
 WIDTH, LAYERS, PROTEINS, BATCH_TOKENS = (1280, 33, 8000, 16384) if GPU else (320, 6, 400, 2048)  # 650M, or 8M

@@ -11,8 +11,8 @@ from torch_geometric.loader import DataLoader
 from benchmarks.measure import GPU, Timing, timed
 from benchmarks.plain.fad import PairSamples, PlainFad
 from benchmarks.priors import corpus_matrices
+from protfad_dist.compute.device import compute_dtype, default_device, keep_freed_memory
 from protfad_dist.config.schema import Pretraining
-from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.fad import FadObjective
 from protfad_dist.train.loop import make_engine, make_optimizer

@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from benchmarks.measure import Timing, timed
-from protfad_dist.arrays import positions
-from protfad_dist.bio.labels import read_labels
-from protfad_dist.bio.obo import read_obo
-from protfad_dist.bio.ontology import Hierarchy, Ontology, incidence
+from protfad_dist.biology.ontology import Hierarchy, Ontology, incidence
+from protfad_dist.common.arrays import positions
+from protfad_dist.common.tsv import write_tsv
 from protfad_dist.evaluate.table import table_prediction
+from protfad_dist.formats.labels import read_labels
+from protfad_dist.formats.obo import read_obo
 from protfad_dist.metrics.curves import accretion, curves
 from protfad_dist.metrics.truth import levels_over
-from protfad_dist.tsv import write_tsv
 
 UNIT = "proteins"
 PROTEINS, TERMS = 3000, 5000

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
+from protfad_dist.compute.device import compute_dtype, default_device, keep_freed_memory
 
 GPU = torch.cuda.is_available()
 

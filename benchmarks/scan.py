@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 
-from protfad_dist.bio.domains import merge_matches, parse_domains, split_domains
+from protfad_dist.formats.domains import merge_matches, parse_domains, split_domains
 
 ROWS_PER_PROTEIN = 10
 

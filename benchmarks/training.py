@@ -13,16 +13,16 @@ from torch.utils._pytree import tree_map_only
 
 from benchmarks.measure import GPU, Timing, count_flops, timed
 from benchmarks.plain.cdconv import EdgewiseEncoder
-from protfad_dist.bio.proteins import read_proteins
+from protfad_dist.compute.device import compute_dtype, default_device, keep_freed_memory
 from protfad_dist.config.schema import Inputs
 from protfad_dist.config.sources import Choices
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
+from protfad_dist.formats.proteins.reader import read_proteins
+from protfad_dist.modalities import batches
 from protfad_dist.models.protfad import ProtFAD, Shape
+from protfad_dist.models.trained import layout_of
 from protfad_dist.ops import kernels
-from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
-from protfad_dist.predict.model import layout_of
-from protfad_dist.shards import batches
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train import examples, protfad

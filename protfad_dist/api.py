@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.bio.records import Record, to_batch
-from protfad_dist.bio.structures import list_structures
-from protfad_dist.bio.terms import entry_number
+from protfad_dist.annotate.annotation import NO_RESULTS, Annotation, annotate_table, assemble
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs, Settings
-from protfad_dist.errors import InputError
+from protfad_dist.evidence.relations import Relater, missing_sources
+from protfad_dist.evidence.scorer import Scorer
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.intake import make_plan
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import LocalPool
-from protfad_dist.predict.annotation import NO_RESULTS, Annotation, annotate_table, assemble
-from protfad_dist.predict.relations import Relater, missing_sources
-from protfad_dist.predict.scorer import Scorer
+from protfad_dist.formats.proteins.records import Record, to_batch
+from protfad_dist.formats.structures import list_structures
+from protfad_dist.formats.terms import entry_number
 from protfad_dist.runtime.environment import silence_telemetry
 from protfad_dist.shards.samples import to_table
 from protfad_dist.workflows.models import embedder_of, load_models, require_width, sequence_model_for

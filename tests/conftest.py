@@ -98,7 +98,7 @@ def small_esm(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def proteome(tmp_path_factory):
-    from protfad_dist.bio.synthetic import write_proteome
+    from protfad_dist.workflows.synthetic import write_proteome
 
     folder = tmp_path_factory.mktemp("proteome")
     write_proteome(folder, proteins=200)

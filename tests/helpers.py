@@ -14,8 +14,8 @@ from protfad_dist.config.schema import Inputs
 from protfad_dist.config.sources import Choices
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
+from protfad_dist.modalities.batches import Chains
 from protfad_dist.ops.geometry import build_levels, chain_frames
-from protfad_dist.shards.batches import Chains
 from protfad_dist.shards.reader import Data
 
 ROOT = Path(__file__).parents[1]

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import scatter
 
-from protfad_dist.models.cdconv import StructureEncoder
+from protfad_dist.modalities.cdconv import StructureEncoder
 
 
 def radius_graph(position, owner, radius):

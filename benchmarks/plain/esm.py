@@ -4,7 +4,7 @@ import esm
 import torch
 from transformers import AutoTokenizer, EsmModel, logging
 
-from protfad_dist.featurize.checkpoints import locate
+from protfad_dist.embedders.hub import locate
 
 
 class TransformersEsm:

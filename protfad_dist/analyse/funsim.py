@@ -9,14 +9,14 @@ from scipy import sparse, stats
 from scipy.spatial.distance import pdist
 
 from protfad_dist.analyse.vectors import protein_vectors
-from protfad_dist.bio.ontology import Hierarchy
-from protfad_dist.errors import InputError
+from protfad_dist.biology.ontology import Hierarchy
+from protfad_dist.common.errors import InputError
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.figures import panels
 from protfad_dist.report.sections import Section
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import GO_NAMESPACES
+from protfad_dist.tasks.task import GO_NAMESPACES
 
 PROTEINS = 1000  # drawn from the held-out ones; all their pairs are compared
 BINS = 20

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 
 from protfad_dist.analyse.vectors import protein_vectors
-from protfad_dist.arrays import ragged
-from protfad_dist.bio.ontology import Hierarchy
-from protfad_dist.errors import InputError
+from protfad_dist.biology.ontology import Hierarchy
+from protfad_dist.common.arrays import ragged
+from protfad_dist.common.errors import InputError
 from protfad_dist.evaluate.judge import FREQUENCY_BINS
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.sections import Section

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.sections import Section
 

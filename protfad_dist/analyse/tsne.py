@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
 
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.figures import COLOURS, panels
 from protfad_dist.report.sections import Section

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import positions, sorted_positions
-from protfad_dist.bio.terms import accession, entry_number
-from protfad_dist.errors import InputError
+from protfad_dist.common.arrays import positions, sorted_positions
+from protfad_dist.common.errors import InputError
+from protfad_dist.evidence.transfer import domain_matrix, mean_rows
+from protfad_dist.formats.terms import accession, entry_number
 from protfad_dist.models.pretrained import Pretrained
-from protfad_dist.predict.transfer import domain_matrix, mean_rows
 
 
 def protein_vectors(pretrained: Pretrained, entries: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:

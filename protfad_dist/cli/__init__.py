@@ -23,10 +23,10 @@ from protfad_dist.cli import (
     sync,
     train,
 )
-from protfad_dist.console import leads
-from protfad_dist.errors import InputError, RunError
+from protfad_dist.common.console import leads
+from protfad_dist.common.errors import InputError, RunError
+from protfad_dist.common.stopping import on_sigterm
 from protfad_dist.runtime.environment import silence_telemetry
-from protfad_dist.stopping import on_sigterm
 
 app = App(
     name="protfad",

@@ -35,7 +35,7 @@ def query(
         Without --term: how many of each domain's best terms to print.
     """
     from protfad_dist.analyse.vectors import domain_terms
-    from protfad_dist.tsv import write_tsv
+    from protfad_dist.common.tsv import write_tsv
     from protfad_dist.workflows.analyse import open_embeddings
 
     pretrained = open_embeddings(overrides.choose(fad=fad, data=data, preset=preset, task=task).settings())
@@ -87,7 +87,7 @@ def analyse(
     term
         The GO term that colours the t-SNE.
     """
-    from protfad_dist.outputs import OutputFolder
+    from protfad_dist.common.outputs import OutputFolder
     from protfad_dist.workflows.analyse import analyse
 
     choices = overrides.choose(fad=fad, data=data, preset=preset, task=task)

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from protfad_dist.cli.options import NO_OVERRIDES, Data, Hits, Links, Overrides, Overwrite, Task
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
 
 
 def evaluate(
@@ -37,7 +37,7 @@ def evaluate(
         raise InputError("give --model or --predictions, not both")
     settings = overrides.choose(data=data, model=model, task=task, hits=hits, links=links).settings()
 
-    from protfad_dist.console import leads
+    from protfad_dist.common.console import leads
     from protfad_dist.workflows.evaluate import evaluate
 
     if leads():  # under a launcher, so that each protein counts once

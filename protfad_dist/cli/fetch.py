@@ -44,9 +44,9 @@ def fetch(
     structures
         AlphaFold DB models. Sends the ids that are UniProt accessions to AlphaFold DB.
     """
-    from protfad_dist.bio.folders import PROTEIN_SUFFIXES, expand
     from protfad_dist.fetch import job
     from protfad_dist.fetch.services import Services
+    from protfad_dist.formats.text.folders import PROTEIN_SUFFIXES, expand
 
     request = job.Request(
         query, proteome, swissprot, expand(proteins or (), PROTEIN_SUFFIXES), go, gaf, entries, matches, structures

@@ -11,9 +11,9 @@ def inspect(*, data: Data = None, table: bool = False, overrides: Overrides = NO
     table
         Print a TSV row for each input protein instead.
     """
+    from protfad_dist.common.tsv import write_tsv
     from protfad_dist.report.data import protein_table, summary
     from protfad_dist.shards.reader import Data
-    from protfad_dist.tsv import write_tsv
     from protfad_dist.workflows.common import data_folder
 
     opened = Data(data_folder(overrides.choose(data=data).settings()))

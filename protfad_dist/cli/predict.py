@@ -61,8 +61,8 @@ def predict(
     inputs = {"proteins": proteins, "domains": domains, "structures": structures, "embeddings": embeddings}
     settings = overrides.for_prediction(inputs=inputs | {"esm": esm, "taxon": taxon}, hits=hits, links=links)
 
-    from protfad_dist.outputs import OutputFolder
-    from protfad_dist.predict.gaf import Framing
+    from protfad_dist.annotate.gaf import Framing
+    from protfad_dist.common.outputs import OutputFolder
     from protfad_dist.workflows.annotate import predict
 
     outputs = OutputFolder(out, "predict", overwrite)

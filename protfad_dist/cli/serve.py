@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from protfad_dist.cli.options import NO_OVERRIDES, Esm, Models, Overrides
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
 
 SHORTEST_TOKEN = 16
 GRACE_SECONDS = 5  # after SIGTERM, for open requests; a client that stalls would hold the server for ever

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from protfad_dist.config.schema import Blend, Contrast, Network, Pretraining, Settings, Source, Structure, Training
-from protfad_dist.tasks import GO_NAMESPACES
+from protfad_dist.tasks.task import GO_NAMESPACES
 
 
 class Size(NamedTuple):

@@ -17,7 +17,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from protfad_dist.tasks import TaskName
+from protfad_dist.tasks.task import TaskName
 
 
 def _listed(value: Any) -> Any:

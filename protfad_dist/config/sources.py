@@ -10,10 +10,10 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from protfad_dist.common.console import say
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.presets import PRESETS, UNKNOWN_SIZE, Size
 from protfad_dist.config.schema import Settings
-from protfad_dist.console import say
-from protfad_dist.errors import InputError
 
 DEFAULT_FILE = Path("protfad.yaml")
 

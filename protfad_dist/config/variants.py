@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.sources import parse_assignments
-from protfad_dist.errors import InputError
 
 NO_CONTRAST = {"contrast.loss": "none"}
 NOT_PRETRAINED = {"network.domain_table": "learnt"}

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from protfad_dist.arrays import row_parts
-from protfad_dist.bio.mappings import by_interpro2go
-from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.biology.ontology import Hierarchy
+from protfad_dist.common.arrays import row_parts
+from protfad_dist.evidence.mappings import by_interpro2go
+from protfad_dist.evidence.sources import Donors
+from protfad_dist.evidence.transfer import DomainMapping, weighted_share
 from protfad_dist.metrics.truth import Scores
-from protfad_dist.predict.sources import Donors
-from protfad_dist.predict.transfer import DomainMapping, weighted_share
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
 

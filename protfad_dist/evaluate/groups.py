@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import positions, ragged
-from protfad_dist.predict.annotation import MODALITY_NAMES
+from protfad_dist.annotate.annotation import MODALITY_NAMES
+from protfad_dist.common.arrays import positions, ragged
 from protfad_dist.shards.reader import Data
 
 IDENTITY_CUTOFFS = (30, 40, 50, 70, 95)

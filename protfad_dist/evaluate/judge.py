@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from protfad_dist.bio.ontology import Hierarchy, Ontology
+from protfad_dist.biology.ontology import Hierarchy, Ontology
 from protfad_dist.evaluate.baselines import Prediction
 from protfad_dist.evaluate.groups import Groups
 from protfad_dist.metrics.bootstrap import interval

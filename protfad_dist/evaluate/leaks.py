@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import positions
-from protfad_dist.errors import InputError
-from protfad_dist.predict.model import Model
+from protfad_dist.common.arrays import positions
+from protfad_dist.common.errors import InputError
+from protfad_dist.models.trained import Model
 from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
 from protfad_dist.shards.reader import Data
 

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.arrays import part_size
-from protfad_dist.console import progress
+from protfad_dist.common.arrays import part_size
+from protfad_dist.common.console import progress
 from protfad_dist.evaluate.baselines import Prediction
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.scorer import Scorer, require_same_vectors
-from protfad_dist.predict.sources import Relations
+from protfad_dist.evidence.scorer import Scorer, require_same_vectors
+from protfad_dist.evidence.sources import Relations
+from protfad_dist.models.trained import Model
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
 

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from protfad_dist.arrays import Column, positions
-from protfad_dist.bio.matching import IdIndex
-from protfad_dist.bio.ontology import Ontology, is_informative
-from protfad_dist.bio.predictions import read_predictions
-from protfad_dist.errors import InputError
+from protfad_dist.biology.matching import IdIndex
+from protfad_dist.biology.ontology import Ontology, is_informative
+from protfad_dist.common.arrays import Column, positions
+from protfad_dist.common.errors import InputError
 from protfad_dist.evaluate.baselines import Prediction
-from protfad_dist.tasks import GO_NAMESPACES
+from protfad_dist.formats.predictions import read_predictions
+from protfad_dist.tasks.task import GO_NAMESPACES
 
 # A float32 from 0 to 1 has 30 bits, which sort as it does. With its cell's number above them, one sort of integers
 # orders the matrix and puts the greatest of repeated pairs last.

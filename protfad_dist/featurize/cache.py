@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from protfad_dist.arrays import list_column, offsets, positions, ragged
-from protfad_dist.files import digest
+from protfad_dist.common.arrays import list_column, offsets, positions, ragged
+from protfad_dist.common.files import digest
+from protfad_dist.common.storage import Store
 from protfad_dist.shards.writer import parquet_bytes
-from protfad_dist.storage import Store
 
 
 class VectorCache:

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import Column, offsets, owners, positions, ragged, ranks_within
-from protfad_dist.bio.files import quote
-from protfad_dist.bio.folders import companion, short_names
-from protfad_dist.bio.matching import ABSENT, AMBIGUOUS, IdIndex
-from protfad_dist.bio.ontology import incidence
-from protfad_dist.bio.records import NOT_UTF8, SCHEMA
-from protfad_dist.errors import InputError
+from protfad_dist.biology.matching import ABSENT, AMBIGUOUS, IdIndex
+from protfad_dist.biology.ontology import incidence
+from protfad_dist.common.arrays import Column, offsets, owners, positions, ragged, ranks_within
+from protfad_dist.common.errors import InputError
+from protfad_dist.formats.proteins.records import NOT_UTF8, SCHEMA
+from protfad_dist.formats.text.files import quote
+from protfad_dist.formats.text.folders import companion, short_names
 
 MAX_PROTEINS = 30_000_000  # their hashes and aliases must fit the 2 GiB of one Arrow array
 LEAST_JOINED = 0.02  # of the smaller side

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import list_column, owners, positions, ragged
-from protfad_dist.bio.ontology import Ontology
-from protfad_dist.bio.proteins import read_proteins
-from protfad_dist.bio.sifts import read_sifts
-from protfad_dist.bio.splits import read_ids
+from protfad_dist.biology.ontology import Ontology
+from protfad_dist.common.arrays import list_column, owners, positions, ragged
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.labels import assign_tasks, term_table
+from protfad_dist.formats.proteins.reader import read_proteins
+from protfad_dist.formats.sifts import read_sifts
+from protfad_dist.formats.splits import read_ids
 
 CHAIN = re.compile(r"([0-9][A-Za-z0-9]{3})[-._:](\w{1,4})")
 SCOP_DOMAIN = re.compile(r"[de]([0-9][a-z0-9]{3})[\w.]{2}")

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import list_column
-from protfad_dist.bio.entries import read_entries
-from protfad_dist.console import progress
+from protfad_dist.common.arrays import list_column
+from protfad_dist.common.console import progress
+from protfad_dist.common.storage import Store
+from protfad_dist.embedders.hub import weights_digest
 from protfad_dist.featurize.cache import VectorCache
-from protfad_dist.featurize.checkpoints import weights_digest
 from protfad_dist.featurize.pool import Pool
-from protfad_dist.storage import Store
+from protfad_dist.formats.entries import read_entries
 
 TEXTS_PER_JOB = 2048
 FIELDS = {"entry": pa.int32(), "type": pa.string(), "name": pa.string(), "parent": pa.int32()}

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from protfad_dist.bio.benchmark import Benchmark
-from protfad_dist.bio.folders import DOMAIN_SUFFIXES, PROTEIN_SUFFIXES, expand
-from protfad_dist.bio.proteins import read_proteins
-from protfad_dist.bio.records import Record, to_batch
-from protfad_dist.bio.structures import StructureFile, list_structures
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.errors import InputError
+from protfad_dist.embedders.hub import weights_bytes, weights_digest
 from protfad_dist.featurize.catalog import Catalog
-from protfad_dist.featurize.checkpoints import weights_bytes, weights_digest
 from protfad_dist.featurize.joins import join_domains, join_structures, join_vectors, read_all_chains
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.units import SequenceModel
+from protfad_dist.formats.benchmark import Benchmark
+from protfad_dist.formats.proteins.reader import read_proteins
+from protfad_dist.formats.proteins.records import Record, to_batch
+from protfad_dist.formats.structures import StructureFile, list_structures
+from protfad_dist.formats.text.folders import DOMAIN_SUFFIXES, PROTEIN_SUFFIXES, expand
 
 
 def with_files_listed(inputs: Inputs) -> Inputs:

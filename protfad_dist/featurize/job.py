@@ -12,15 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protfad_dist import __version__
-from protfad_dist.arrays import positions, ragged
-from protfad_dist.bio.benchmark import read_benchmark
-from protfad_dist.bio.entries import read_interpro2go
-from protfad_dist.bio.obo import read_obo
-from protfad_dist.bio.ontology import Ontology
+from protfad_dist.biology.ontology import Ontology
+from protfad_dist.common.arrays import positions, ragged
+from protfad_dist.common.console import say
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import checksum, digest
+from protfad_dist.common.storage import Store, open_store
 from protfad_dist.config.schema import Inputs
-from protfad_dist.console import say
-from protfad_dist.errors import InputError
-from protfad_dist.featurize.checkpoints import DEFAULT_ESM, weights_digest
+from protfad_dist.embedders.hub import DEFAULT_ESM, weights_digest
 from protfad_dist.featurize.corpus import read_corpus
 from protfad_dist.featurize.entries import describe_entries
 from protfad_dist.featurize.intake import make_plan, sequence_model, with_files_listed
@@ -29,10 +28,11 @@ from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.shards import Built, build_shards
 from protfad_dist.featurize.splits import assign_splits
 from protfad_dist.featurize.units import receipt_file
-from protfad_dist.files import checksum, digest
+from protfad_dist.formats.benchmark import read_benchmark
+from protfad_dist.formats.entries import read_interpro2go
+from protfad_dist.formats.obo import read_obo
 from protfad_dist.shards.manifest import NAME, Embedder, Manifest
 from protfad_dist.shards.writer import is_intact, put_table
-from protfad_dist.storage import Store, open_store
 
 OURS = re.compile(r"\w+-[0-9a-f]{12}\.(tar|parquet)|[0-9a-f]{16}\.json")
 

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import positions
-from protfad_dist.bio.domains import Chunk, split_domains
-from protfad_dist.bio.embeddings import read_embeddings
-from protfad_dist.bio.matching import ABSENT, AMBIGUOUS
-from protfad_dist.bio.sequences import md5
-from protfad_dist.bio.structures import StructureFile
-from protfad_dist.errors import InputError
+from protfad_dist.biology.matching import ABSENT, AMBIGUOUS
+from protfad_dist.biology.sequences import md5
+from protfad_dist.common.arrays import positions
+from protfad_dist.common.errors import InputError
 from protfad_dist.featurize.catalog import FEW, Catalog
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.worker import FileChains
+from protfad_dist.formats.domains import Chunk, split_domains
+from protfad_dist.formats.structures import StructureFile
+from protfad_dist.formats.vectors import read_embeddings
 
 FILES_PER_JOB = 256
 

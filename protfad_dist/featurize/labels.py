@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import positions
-from protfad_dist.bio.benchmark import Benchmark
-from protfad_dist.bio.evidence import EXPERIMENTAL, NO_DATA, has_code
-from protfad_dist.bio.labels import LabelFile, read_labels
-from protfad_dist.bio.ontology import Ontology
+from protfad_dist.biology.evidence_codes import EXPERIMENTAL, NO_DATA, has_code
+from protfad_dist.biology.ontology import Ontology
+from protfad_dist.common.arrays import positions
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
+from protfad_dist.formats.benchmark import Benchmark
+from protfad_dist.formats.labels import LabelFile, read_labels
 from protfad_dist.shards.labels import ANNOTATION
-from protfad_dist.tasks import GO_NAMESPACES, LabelEvidence
+from protfad_dist.tasks.task import GO_NAMESPACES, LabelEvidence
 
 TASK_OF_NAMESPACE = {namespace: task for task, namespace in GO_NAMESPACES.items()}
 UNPLACED = "go"  # the task of a GO term when no ontology says which aspect it belongs to

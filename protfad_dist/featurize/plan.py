@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from protfad_dist.bio.domains import merge_matches
-from protfad_dist.bio.structures import StructureFile
-from protfad_dist.bio.terms import accession
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.spill import Spill
 from protfad_dist.featurize.units import SequenceModel, Unit
+from protfad_dist.formats.domains import merge_matches
+from protfad_dist.formats.structures import StructureFile
+from protfad_dist.formats.terms import accession
 
 MATCH = np.dtype([(name, np.int32) for name in ("row", "entry", "start", "end")])
 MAX_DOMAINS = 5000  # of one protein, after merging; attention over them takes memory by the square of their number

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
+from protfad_dist.common.threads import in_threads
 from protfad_dist.featurize.worker import Worker
-from protfad_dist.threads import in_threads
 
 JOBS_PER_GPU = 2  # one keeps it busy while the other is read or written
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import list_column
-from protfad_dist.bio.ontology import incidence
-from protfad_dist.console import progress
-from protfad_dist.errors import InputError
+from protfad_dist.biology.ontology import incidence
+from protfad_dist.common.arrays import list_column
+from protfad_dist.common.console import progress
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.storage import Store
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import Pool
 from protfad_dist.featurize.units import Receipt, SequenceModel, Unit
-from protfad_dist.storage import Store
 
 
 @dataclass(frozen=True)

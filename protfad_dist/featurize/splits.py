@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.bio.benchmark import Benchmark
-from protfad_dist.bio.clusters import RULE, clusters
-from protfad_dist.bio.splits import read_splits
+from protfad_dist.biology.clusters import RULE, clusters
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.errors import InputError
 from protfad_dist.featurize.catalog import Catalog
+from protfad_dist.formats.benchmark import Benchmark
+from protfad_dist.formats.splits import read_splits
 
 HELD_OUT_SHARE = 0.1  # for validation, and again for testing
 

@@ -2,9 +2,9 @@
 
 import torch
 
-from protfad_dist.errors import InputError
-from protfad_dist.featurize.checkpoints import locate
-from protfad_dist.ops.device import autocast, compute_dtype, default_device
+from protfad_dist.common.errors import InputError
+from protfad_dist.compute.device import autocast, compute_dtype, default_device
+from protfad_dist.embedders.hub import locate
 
 PASS_TOKENS = 4096
 

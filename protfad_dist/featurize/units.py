@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from protfad_dist.bio.structures import StructureFile
-from protfad_dist.files import digest
+from protfad_dist.common.files import digest
+from protfad_dist.common.storage import Store
+from protfad_dist.formats.structures import StructureFile
 from protfad_dist.shards.manifest import FORMAT, StoredFile
 from protfad_dist.shards.writer import is_intact
-from protfad_dist.storage import Store
 
 
 @dataclass(frozen=True)

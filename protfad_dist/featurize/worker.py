@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import offsets
-from protfad_dist.bio.domains import Chunk, parse_domains
-from protfad_dist.bio.structures import StructureFile, place, read_chains
-from protfad_dist.errors import InputError, RunError
+from protfad_dist.common.arrays import offsets
+from protfad_dist.common.errors import InputError, RunError
+from protfad_dist.common.storage import Store
+from protfad_dist.embedders.hub import read_esm
 from protfad_dist.featurize.cache import VectorCache
-from protfad_dist.featurize.checkpoints import read_esm
 from protfad_dist.featurize.units import Receipt, Unit
+from protfad_dist.formats.domains import Chunk, parse_domains
+from protfad_dist.formats.structures import StructureFile, place, read_chains
 from protfad_dist.shards.samples import BLOCK, Sample, encode_shard
 from protfad_dist.shards.writer import put
-from protfad_dist.storage import Store
 
 if TYPE_CHECKING:
+    from protfad_dist.embedders.esm2_network import Esm
     from protfad_dist.featurize.text import TextEncoder
-    from protfad_dist.models.esm import Esm
 
 SAME_MODEL = 0.98  # the least cosine between a ready vector and ours
 
@@ -105,8 +105,8 @@ class Worker:
         return samples, notes, computed
 
     def esm(self, name: str) -> "Esm":
-        from protfad_dist.models.esm import Esm
-        from protfad_dist.ops.device import compute_dtype, default_device, keep_freed_memory
+        from protfad_dist.compute.device import compute_dtype, default_device, keep_freed_memory
+        from protfad_dist.embedders.esm2_network import Esm
 
         with self._loading:
             if name not in self._esm:

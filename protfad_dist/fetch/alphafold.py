@@ -9,15 +9,15 @@ from pathlib import Path
 import httpx
 import pyarrow as pa
 
-from protfad_dist.bio.ids import ACCESSION
-from protfad_dist.bio.proteins import usable_records
-from protfad_dist.bio.sequences import md5
-from protfad_dist.bio.structures.chains import parse_chains
-from protfad_dist.console import progress, say
-from protfad_dist.errors import InputError
+from protfad_dist.biology.ids import ACCESSION
+from protfad_dist.biology.sequences import md5
+from protfad_dist.common.console import progress, say
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import atomic
+from protfad_dist.common.tsv import save_tsv
 from protfad_dist.fetch.client import Incomplete, Refused, ask, in_parallel
-from protfad_dist.files import atomic
-from protfad_dist.tsv import save_tsv
+from protfad_dist.formats.proteins.reader import usable_records
+from protfad_dist.formats.structures.chains import parse_chains
 
 NO_ACCESSION = "not a UniProt accession"
 NO_MODEL = "not in AlphaFold DB"

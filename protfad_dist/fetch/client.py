@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import httpx
 
-from protfad_dist.console import say
-from protfad_dist.errors import InputError, RunError
-from protfad_dist.threads import in_threads
+from protfad_dist.common.console import say
+from protfad_dist.common.errors import InputError, RunError
+from protfad_dist.common.threads import in_threads
 
 ATTEMPTS = 8
 FIRST_WAIT_SECONDS = 1.0

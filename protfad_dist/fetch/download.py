@@ -5,8 +5,8 @@ from pathlib import Path
 
 import httpx
 
-from protfad_dist.console import progress
-from protfad_dist.errors import InputError, RunError
+from protfad_dist.common.console import progress
+from protfad_dist.common.errors import InputError, RunError
 from protfad_dist.fetch.client import Incomplete, Refused, opened, retrying
 
 

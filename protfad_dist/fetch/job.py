@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from protfad_dist.bio.entries import read_entries, read_interpro2go
-from protfad_dist.bio.labels import read_labels
-from protfad_dist.bio.obo import read_obo
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import exclusive
 from protfad_dist.fetch.alphafold import fetch_structures
 from protfad_dist.fetch.client import connect
 from protfad_dist.fetch.download import download
 from protfad_dist.fetch.matches import fetch_matches
 from protfad_dist.fetch.services import Services
 from protfad_dist.fetch.uniprot import FLAT_FILE, TABLE, fetch_uniprot
-from protfad_dist.files import exclusive
+from protfad_dist.formats.entries import read_entries, read_interpro2go
+from protfad_dist.formats.labels import read_labels
+from protfad_dist.formats.obo import read_obo
 
 
 @dataclass(frozen=True)

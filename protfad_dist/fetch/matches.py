@@ -9,12 +9,12 @@ from typing import Any
 
 import httpx
 
-from protfad_dist.bio.domains.nested import result_matches
-from protfad_dist.bio.proteins import usable_records
-from protfad_dist.bio.terms import accession
-from protfad_dist.console import progress, say
+from protfad_dist.common.console import progress, say
+from protfad_dist.common.files import atomic
 from protfad_dist.fetch.client import Incomplete, ask, in_parallel
-from protfad_dist.files import atomic
+from protfad_dist.formats.domains.nested import result_matches
+from protfad_dist.formats.proteins.reader import usable_records
+from protfad_dist.formats.terms import accession
 
 BATCH_HASHES = 100  # the most that the API takes
 

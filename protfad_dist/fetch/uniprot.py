@@ -10,10 +10,10 @@ from urllib.parse import urlencode
 
 import httpx
 
-from protfad_dist.console import progress, say
-from protfad_dist.errors import InputError, RunError
+from protfad_dist.common.console import progress, say
+from protfad_dist.common.errors import InputError, RunError
+from protfad_dist.common.files import write_json
 from protfad_dist.fetch.client import Incomplete, Refused, ask
-from protfad_dist.files import write_json
 
 FIELDS = ("accession", "id", "protein_name", "organism_id", "ec", "go_id", "xref_interpro", "sequence")
 PAGE_SIZE = 500

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.arrays import owners
-from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.biology.ontology import Hierarchy
+from protfad_dist.common.arrays import owners
 
 Protocol = Literal["benchmark", "expanded", "cafa"]
 

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.arrays import owners
-from protfad_dist.bio.ontology import Hierarchy, Ontology
+from protfad_dist.biology.ontology import Hierarchy, Ontology
+from protfad_dist.common.arrays import owners
 from protfad_dist.metrics.curves import TILE, Curves, Protocol, curves, levels
 from protfad_dist.shards.labels import Labels
 

@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 from safetensors.torch import load, save
 from torch import Tensor
 
-from protfad_dist.files import read_record, read_verified
+from protfad_dist.common.files import read_record, read_verified
+from protfad_dist.common.swap import readable, swap_files
+from protfad_dist.common.threads import in_threads, parsing_threads
 from protfad_dist.shards.writer import parquet_bytes
-from protfad_dist.swap import readable, swap_files
-from protfad_dist.threads import in_threads, parsing_threads
 
 WEIGHTS = "weights.safetensors"
 

@@ -4,12 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from protfad_dist.compute.ranks import global_mean
 from protfad_dist.config.schema import Contrast
+from protfad_dist.modalities.batches import Batch
 from protfad_dist.models.layers import Projector
 from protfad_dist.models.protfad import Encoded
 from protfad_dist.ops.infonce import info_nce
-from protfad_dist.ops.ranks import global_mean
-from protfad_dist.shards.batches import Batch
 
 TEMPERATURE = 0.07
 

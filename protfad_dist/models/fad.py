@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from protfad_dist.compute.device import product_dtype
 from protfad_dist.config.schema import Pretraining
 from protfad_dist.models.layers import Projector
-from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.dropout import Dropout
 from protfad_dist.ops.infonce import info_nce
 from protfad_dist.ops.rows import shorten_rows, unit_rows

@@ -9,13 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protfad_dist.config.schema import Network, Structure
-from protfad_dist.models.domains import DomainEncoder
+from protfad_dist.modalities.batches import Batch
+from protfad_dist.modalities.domain_encoder import DomainEncoder
+from protfad_dist.modalities.sequence import SequenceEncoder
 from protfad_dist.models.layers import Projector
-from protfad_dist.models.sequence import SequenceEncoder
 from protfad_dist.models.taxa import Taxa
 from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.norm import MaskedNorm
-from protfad_dist.shards.batches import Batch
 
 MODALITIES = ("sequence", "domains", "structure")
 
@@ -54,7 +54,7 @@ class ProtFAD(nn.Module):
             self.domains = DomainEncoder(shape.domain_rows, shape.domain_width, settings)
             widths["domains"] = shape.domain_width
         if shape.structure:
-            from protfad_dist.models.cdconv import StructureEncoder  # PyG takes seconds to import
+            from protfad_dist.modalities.cdconv import StructureEncoder  # PyG takes seconds to import
 
             self.structure = StructureEncoder(structure)
             widths["structure"] = self.structure.width

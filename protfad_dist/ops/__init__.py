@@ -1,1 +1,1 @@
-"""Tensor operations that know nothing of proteins, files or models."""
+"""Tensor operations. Each has a stock form, and most have a kernel below it."""

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from protfad_dist.compute.device import move
 from protfad_dist.ops import avx, kernels
-from protfad_dist.ops.device import move
 from protfad_dist.ops.rows import rotate
 
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from protfad_dist.compute.device import product_dtype
 from protfad_dist.ops import avx, kernels
-from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.edges import Edges
 from protfad_dist.ops.geometry import Level
 

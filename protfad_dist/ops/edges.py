@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from protfad_dist.compute.device import product_dtype
 from protfad_dist.ops import kernels
-from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.geometry import Level
 
 FEATURES = 8  # seven of geometry, and a one for the bias

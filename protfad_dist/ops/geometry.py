@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from protfad_dist.arrays import bucket, offsets, padded, ranks_within
+from protfad_dist.common.arrays import bucket, offsets, padded, ranks_within
 
 EDGES_PER_NODE = 18  # with the published radii, real chains have 11 to 16
 LEAST_STEP = 1024  # between numbers of nodes: so few cost a GPU next to nothing

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from protfad_dist.ops.device import product_dtype
-from protfad_dist.ops.ranks import all_rows, mean_share, rank
+from protfad_dist.compute.device import product_dtype
+from protfad_dist.compute.ranks import all_rows, mean_share, rank
 from protfad_dist.ops.rows import softmax_error
 
 CPU_CHUNK, DEVICE_CHUNK = 1 << 22, 1 << 28  # logits

@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from protfad_dist.compute.device import product_dtype
+from protfad_dist.compute.ranks import all_sum, world_size
 from protfad_dist.ops import kernels
-from protfad_dist.ops.device import product_dtype
 from protfad_dist.ops.dropout import dropout
-from protfad_dist.ops.ranks import all_sum, world_size
 
 MIN_ROWS = 4  # fewer rows give no usable variance: they get the running statistics, and leave them alone
 

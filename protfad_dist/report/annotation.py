@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 from jinja2.utils import htmlsafe_json_dumps
 
-from protfad_dist.predict.annotation import Annotation
-from protfad_dist.predict.model import Model
+from protfad_dist.annotate.annotation import Annotation
+from protfad_dist.models.trained import Model
 from protfad_dist.report.card import LEAKED
 from protfad_dist.report.page import write_page
 

@@ -1,6 +1,6 @@
 """The model card: README.md in a model's folder."""
 
-from protfad_dist.predict.model import Model
+from protfad_dist.models.trained import Model
 
 LEAKED = "LEAKAGE: the domain priors counted validation or test proteins, so scores on those are too high."
 

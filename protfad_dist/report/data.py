@@ -3,10 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.arrays import list_column, ragged
-from protfad_dist.bio.terms import accession
+from protfad_dist.common.arrays import list_column, ragged
+from protfad_dist.formats.terms import accession
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import GO_NAMESPACES
+from protfad_dist.tasks.task import GO_NAMESPACES
 
 
 def protein_table(data: Data) -> pa.Table:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from protfad_dist.predict.model import Card
+from protfad_dist.models.trained import Card
 from protfad_dist.report.sections import Section, Table, write_sections
 
 Metrics = dict[str, Any]

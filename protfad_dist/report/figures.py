@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
-from protfad_dist.files import atomic
+from protfad_dist.common.files import atomic
 
 COLOURS = ["#0072b2", "#8c8c8c", "#e69f00", "#009e73", "#cc79a7", "#d55e00"]  # told apart with any colour vision
 STYLE: Any = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from protfad_dist.files import atomic
+from protfad_dist.common.files import atomic
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

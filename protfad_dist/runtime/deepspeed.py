@@ -18,7 +18,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from protfad_dist.ops.ranks import barrier
+from protfad_dist.compute.ranks import barrier
 from protfad_dist.train.engine import EngineFactory, TorchEngine, clip_gradients
 
 TIMEOUT = timedelta(minutes=30)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from protfad_dist.files import write_text
+from protfad_dist.common.files import write_text
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "true",

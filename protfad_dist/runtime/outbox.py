@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from protfad_dist.files import LOCK, read_record, write_text
+from protfad_dist.common.files import LOCK, read_record, write_text
 
 FORMAT = 1
 NAME = "run.json"

@@ -10,11 +10,11 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from protfad_dist.common.console import say
 from protfad_dist.config.schema import Machine
-from protfad_dist.console import say
 from protfad_dist.featurize.pool import JOBS_PER_GPU
 from protfad_dist.featurize.worker import Worker
-from protfad_dist.runtime.crew import Crew
+from protfad_dist.runtime.actors import Crew
 from protfad_dist.runtime.environment import local_ray_variables, silence_telemetry, variables
 
 OBJECT_STORE_BYTES = 512 << 20  # it holds only the jobs and results in flight

@@ -12,8 +12,8 @@ from pathlib import Path
 import yaml
 
 from protfad_dist import __version__
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Tracking
-from protfad_dist.errors import InputError
 from protfad_dist.runtime.tracking import connect
 
 SCHEMES = ("models:/", "runs:/")

@@ -13,9 +13,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from protfad_dist.common.console import leads, say
 from protfad_dist.config.schema import Tracking
 from protfad_dist.config.sources import flatten
-from protfad_dist.console import leads, say
 from protfad_dist.runtime.environment import silence_telemetry
 from protfad_dist.runtime.outbox import Outbox, Record, waiting_keys
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from protfad_dist.api import Annotator, Domain, Featurized, InputError, Protein
-from protfad_dist.arrays import offsets, positions
+from protfad_dist.common.arrays import offsets, positions
 from protfad_dist.serve.schema import MAX_RESIDUES, Request
 
 MAX_WAITING = 64  # requests

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from protfad_dist.arrays import positions
-from protfad_dist.bio.ontology import Hierarchy, incidence, is_informative
+from protfad_dist.biology.ontology import Hierarchy, incidence, is_informative
+from protfad_dist.common.arrays import positions
 from protfad_dist.shards.reader import Data
 
 ANNOTATION = "annotation"  # in the `task` column: a GO term that counts towards the priors

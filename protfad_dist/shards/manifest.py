@@ -4,10 +4,10 @@ from datetime import date
 
 from pydantic import BaseModel, ValidationError
 
-from protfad_dist.errors import InputError
-from protfad_dist.files import digest, parse_record
-from protfad_dist.storage import Store
-from protfad_dist.tasks import LabelEvidence, evidence_caveat
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import digest, parse_record
+from protfad_dist.common.storage import Store
+from protfad_dist.tasks.task import LabelEvidence, evidence_caveat
 
 FORMAT = 1
 NAME = "manifest.json"

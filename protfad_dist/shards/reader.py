@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from protfad_dist.arrays import positions
-from protfad_dist.bio.ontology import Ontology
-from protfad_dist.files import verified
+from protfad_dist.biology.ontology import Ontology
+from protfad_dist.common.arrays import positions
+from protfad_dist.common.files import verified
+from protfad_dist.common.storage import open_store
 from protfad_dist.shards.manifest import Manifest, StoredFile
 from protfad_dist.shards.samples import decode_shard, to_table
-from protfad_dist.storage import open_store
 
 
 class Data:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from safetensors.numpy import load, save
 
-from protfad_dist.arrays import list_column
+from protfad_dist.common.arrays import list_column
 
 BLOCK = 32  # residues in a block of ESM-2 sums
 

@@ -5,8 +5,8 @@ import hashlib
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from protfad_dist.common.storage import Store
 from protfad_dist.shards.manifest import StoredFile
-from protfad_dist.storage import Store
 
 
 def put(store: Store, stem: str, suffix: str, data: bytes, rows: int) -> StoredFile:

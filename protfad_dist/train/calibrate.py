@@ -15,17 +15,17 @@ import torch.nn.functional as F
 from scipy import sparse
 from torch import Tensor
 
-from protfad_dist.arrays import row_parts
+from protfad_dist.common.arrays import row_parts
+from protfad_dist.compute.device import one_thread
+from protfad_dist.evidence.blend import Blender
+from protfad_dist.evidence.scorer import FLOOR, enzyme_chance, enzyme_features
+from protfad_dist.evidence.sources import Relations, Sources
+from protfad_dist.evidence.transfer import Evidence
 from protfad_dist.metrics.curves import levels, thresholds
 from protfad_dist.metrics.truth import Tally
 from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.protfad import MODALITIES
-from protfad_dist.ops.device import one_thread
-from protfad_dist.predict.blend import Blender
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.scorer import FLOOR, enzyme_chance, enzyme_features
-from protfad_dist.predict.sources import Relations, Sources
-from protfad_dist.predict.transfer import Evidence
+from protfad_dist.models.trained import Model
 from protfad_dist.shards.samples import without
 from protfad_dist.train.stand_ins import with_stand_ins
 from protfad_dist.train.task import Task

@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from protfad_dist.errors import InputError
-from protfad_dist.files import atomic, check_format
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import atomic, check_format
 
 FORMAT = 1
 NAME = "checkpoint.safetensors"

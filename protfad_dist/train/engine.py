@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from protfad_dist.ops.device import autocast
+from protfad_dist.compute.device import autocast
 
 
 class Engine(Protocol):

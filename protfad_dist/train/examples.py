@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from protfad_dist.arrays import padded
+from protfad_dist.common.arrays import padded
+from protfad_dist.compute.ranks import rank, world_size
 from protfad_dist.config.schema import Settings
-from protfad_dist.ops.ranks import rank, world_size
-from protfad_dist.shards.batches import DRAWS, Augment, Batch, Layout, collate
+from protfad_dist.modalities.batches import DRAWS, Augment, Batch, Layout, collate
 from protfad_dist.train.task import Task
 
 

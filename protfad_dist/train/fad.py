@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from protfad_dist.arrays import bucket, ranks_within, sorted_distinct, sorted_positions
+from protfad_dist.common.arrays import bucket, ranks_within, sorted_distinct, sorted_positions
+from protfad_dist.compute.device import default_device
+from protfad_dist.compute.ranks import global_mean, rank, world_size
 from protfad_dist.config.schema import Pretraining
 from protfad_dist.models.fad import PriorModel
-from protfad_dist.ops.device import default_device
-from protfad_dist.ops.ranks import global_mean, rank, world_size
 from protfad_dist.train.loop import Objective
 from protfad_dist.train.priors import Priors
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from protfad_dist.ops.loader import copy_tensors, tensors_of
+from protfad_dist.compute.loader import copy_tensors, tensors_of
 from protfad_dist.train.engine import Engine
 
 MOST_GRAPHS = 96  # they share their working memory; further shapes run without a graph

@@ -8,17 +8,17 @@ import pyarrow as pa
 import torch
 
 from protfad_dist import __version__
-from protfad_dist.arrays import list_column, ragged
+from protfad_dist.common.arrays import list_column, ragged
+from protfad_dist.common.console import say
+from protfad_dist.common.errors import InputError
+from protfad_dist.compute.ranks import rank
 from protfad_dist.config.schema import Settings, Source
-from protfad_dist.console import say
-from protfad_dist.errors import InputError
+from protfad_dist.evidence.relations import Relater, unavailable_sources
+from protfad_dist.evidence.scorer import vector_signature
 from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.models.protfad import ProtFAD, Shape
-from protfad_dist.ops.ranks import rank
-from protfad_dist.predict.model import Card, Model, layout_of
-from protfad_dist.predict.relations import Relater, unavailable_sources
-from protfad_dist.predict.scorer import vector_signature
+from protfad_dist.models.trained import Card, Model, layout_of
 from protfad_dist.shards.labels import ANNOTATION, Labels
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from protfad_dist.common.console import progress, say
+from protfad_dist.common.errors import RunError
+from protfad_dist.common.stopping import deferred_sigterm
+from protfad_dist.compute.device import autocast, compute_dtype, default_device, keep_freed_memory
+from protfad_dist.compute.ranks import all_sum, barrier, first_ranks_copy, on_any_rank, rank, world_size
 from protfad_dist.config.schema import Machine, Optimisation
-from protfad_dist.console import progress, say
-from protfad_dist.errors import RunError
 from protfad_dist.ops import kernels
-from protfad_dist.ops.device import autocast, compute_dtype, default_device, keep_freed_memory
-from protfad_dist.ops.ranks import all_sum, barrier, first_ranks_copy, on_any_rank, rank, world_size
-from protfad_dist.stopping import deferred_sigterm
 from protfad_dist.train.checkpoint import Progress, load_checkpoint, save_checkpoint
 from protfad_dist.train.engine import Engine, EngineFactory, TorchEngine
 from protfad_dist.train.graphs import GraphedEngine

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from protfad_dist.arrays import positions
+from protfad_dist.common.arrays import positions
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import digest
 from protfad_dist.config.schema import Settings
-from protfad_dist.errors import InputError
-from protfad_dist.files import digest
 from protfad_dist.models.pretrained import Pretrained, Record
 from protfad_dist.shards.reader import Data
 from protfad_dist.train.fad import FadObjective

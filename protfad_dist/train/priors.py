@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from protfad_dist.arrays import owners, positions, ragged, sorted_positions
-from protfad_dist.bio.ontology import Hierarchy, co_occurrence, incidence
+from protfad_dist.biology.ontology import Hierarchy, co_occurrence, incidence
+from protfad_dist.common.arrays import owners, positions, ragged, sorted_positions
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import digest
 from protfad_dist.config.schema import Settings
-from protfad_dist.errors import InputError
-from protfad_dist.files import digest
 from protfad_dist.shards.labels import ANNOTATION, labels_of
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import GO_NAMESPACES
+from protfad_dist.tasks.task import GO_NAMESPACES
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ import torch.nn.functional as F
 from scipy import sparse
 from torch import Tensor, nn
 
-from protfad_dist.arrays import part_size
+from protfad_dist.common.arrays import part_size
+from protfad_dist.compute.device import default_device
+from protfad_dist.compute.loader import Loader, spare_cores
+from protfad_dist.compute.ranks import all_sum, global_mean, rank, world_size
 from protfad_dist.config.schema import Settings
+from protfad_dist.modalities.batches import Layout
 from protfad_dist.models.contrast import DomainContrast
+from protfad_dist.models.inference import batch_loader, network_logits, probabilities
 from protfad_dist.models.protfad import ProtFAD, unmixed
-from protfad_dist.ops.device import default_device
-from protfad_dist.ops.loader import Loader, spare_cores
-from protfad_dist.ops.ranks import all_sum, global_mean, rank, world_size
-from protfad_dist.predict.network import batch_loader, network_logits, probabilities
-from protfad_dist.shards.batches import Layout
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train.examples import Example, Examples
 from protfad_dist.train.loop import Objective

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import sorted_positions
+from protfad_dist.common.arrays import sorted_positions
 
 DEEPEST = 10  # levels of InterPro's tree
 LEAST_COSINE = 0.5  # between the TF-IDF vectors of two names

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
-from protfad_dist.bio.ontology import Hierarchy, Ontology
+from protfad_dist.biology.ontology import Hierarchy, Ontology
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.presets import Size
-from protfad_dist.errors import InputError
 from protfad_dist.metrics.truth import Tally, Truth
 from protfad_dist.shards.labels import ANNOTATION, Labels, labels_of
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import GO_NAMESPACES, headline_metric
+from protfad_dist.tasks.task import GO_NAMESPACES, headline_metric
 
 VALIDATION_PROTEINS = 10_000  # more would only cost time
 

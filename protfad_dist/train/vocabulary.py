@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.arrays import positions, ragged
-from protfad_dist.bio.mappings import by_enzyme_names, by_interpro2go
-from protfad_dist.bio.ontology import Hierarchy
+from protfad_dist.biology.ontology import Hierarchy
+from protfad_dist.common.arrays import positions, ragged
 from protfad_dist.config.schema import Settings
+from protfad_dist.evidence.mappings import by_enzyme_names, by_interpro2go
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.shards.reader import Data
 from protfad_dist.train.task import Task

@@ -6,16 +6,16 @@ from typing import Any
 import pyarrow as pa
 
 from protfad_dist.analyse.vectors import protein_vectors, vector_table
-from protfad_dist.arrays import sorted_positions
-from protfad_dist.bio.terms import accession
+from protfad_dist.common.arrays import sorted_positions
+from protfad_dist.common.console import say, show_table
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import atomic, exclusive, write_json
+from protfad_dist.common.outputs import OutputFolder
 from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices, flatten
-from protfad_dist.console import say, show_table
-from protfad_dist.errors import InputError
 from protfad_dist.featurize.worker import Worker
-from protfad_dist.files import atomic, exclusive, write_json
+from protfad_dist.formats.terms import accession
 from protfad_dist.models.pretrained import Pretrained
-from protfad_dist.outputs import OutputFolder
 from protfad_dist.report.card import LEAKED
 from protfad_dist.report.sections import Section, write_sections
 from protfad_dist.runtime.tracking import track

@@ -11,23 +11,23 @@ import numpy as np
 import pyarrow as pa
 
 from protfad_dist import __version__
+from protfad_dist.annotate.annotation import Annotation, annotate_table, assemble
+from protfad_dist.annotate.gaf import Framing
+from protfad_dist.annotate.writers import FORMATS, Format, check_formats
+from protfad_dist.common.console import progress, say
+from protfad_dist.common.files import atomic, digest, exclusive, read_verified
+from protfad_dist.common.outputs import OutputFolder
+from protfad_dist.common.storage import Folder
 from protfad_dist.config.schema import Settings
-from protfad_dist.console import progress, say
+from protfad_dist.evidence.relations import Relater, missing_sources, relation_checksums
+from protfad_dist.evidence.scorer import Scorer
 from protfad_dist.featurize.intake import make_plan, with_files_listed
 from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.featurize.shards import Built, build_shards
-from protfad_dist.files import atomic, digest, exclusive, read_verified
-from protfad_dist.outputs import OutputFolder
-from protfad_dist.predict.annotation import Annotation, annotate_table, assemble
-from protfad_dist.predict.gaf import Framing
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.relations import Relater, missing_sources, relation_checksums
-from protfad_dist.predict.scorer import Scorer
-from protfad_dist.predict.writers import FORMATS, Format, check_formats
+from protfad_dist.models.trained import Model
 from protfad_dist.report.annotation import AnnotationPage
 from protfad_dist.runtime.ray import RayPool, in_cluster
 from protfad_dist.shards.samples import decode_shard, to_table
-from protfad_dist.storage import Folder
 from protfad_dist.workflows.models import load_models, require_width, sequence_model_for
 
 SHARDS_PER_SEARCH = 16  # DIAMOND has a fixed cost for each search

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.storage import open_store
 from protfad_dist.config.schema import Settings
-from protfad_dist.errors import InputError
-from protfad_dist.storage import open_store
 
 
 def data_folder(settings: Settings) -> Path | str:

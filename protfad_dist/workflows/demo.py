@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from protfad_dist.bio.synthetic import write_proteome
-from protfad_dist.console import say
-from protfad_dist.errors import RunError
+from protfad_dist.common.console import say
+from protfad_dist.common.errors import RunError
+from protfad_dist.workflows.synthetic import write_proteome
 
 ESM = "facebook/esm2_t6_8M_UR50D"
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"

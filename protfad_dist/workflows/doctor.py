@@ -11,12 +11,12 @@ import psutil
 import torch
 
 from protfad_dist import __version__
-from protfad_dist.bio.homology import has_diamond
+from protfad_dist.biology.homology import has_diamond
+from protfad_dist.common.errors import InputError, RunError
+from protfad_dist.compute.device import compute_dtype
 from protfad_dist.config.schema import Settings
-from protfad_dist.errors import InputError, RunError
-from protfad_dist.featurize.checkpoints import DEFAULT_ESM, on_this_machine
+from protfad_dist.embedders.hub import DEFAULT_ESM, on_this_machine
 from protfad_dist.ops import kernels
-from protfad_dist.ops.device import compute_dtype
 from protfad_dist.runtime.outbox import waiting_keys
 from protfad_dist.runtime.tracking import connect, tracking_uri, without_password
 from protfad_dist.shards.reader import Data

@@ -8,28 +8,28 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from protfad_dist.arrays import row_parts
+from protfad_dist.common.arrays import row_parts
+from protfad_dist.common.console import say, show_table
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import exclusive, write_json
+from protfad_dist.common.outputs import OutputFolder
+from protfad_dist.common.tsv import save_tsv
 from protfad_dist.config.schema import Settings
-from protfad_dist.console import say, show_table
-from protfad_dist.errors import InputError
 from protfad_dist.evaluate.baselines import Prediction, baselines
 from protfad_dist.evaluate.groups import by_identity, by_modalities
 from protfad_dist.evaluate.judge import Background, judge
 from protfad_dist.evaluate.leaks import GAINED, Leaks, find_leaks
 from protfad_dist.evaluate.subjects import model_prediction
 from protfad_dist.evaluate.table import table_prediction
-from protfad_dist.files import exclusive, write_json
+from protfad_dist.evidence.relations import Relater, missing_sources
+from protfad_dist.evidence.scorer import FLOOR, ranked_pairs
 from protfad_dist.metrics.truth import dense
-from protfad_dist.outputs import OutputFolder
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.relations import Relater, missing_sources
-from protfad_dist.predict.scorer import FLOOR, ranked_pairs
+from protfad_dist.models.trained import Model
 from protfad_dist.report.evaluation import flat_metrics, headline, summary_table, write_report
 from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import evidence_caveat, headline_metric
-from protfad_dist.tsv import save_tsv
+from protfad_dist.tasks.task import evidence_caveat, headline_metric
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
 from protfad_dist.workflows.gained import first_labels
 from protfad_dist.workflows.models import load_model

@@ -4,13 +4,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from protfad_dist.common.console import say
+from protfad_dist.common.storage import open_store
 from protfad_dist.config.schema import Settings
-from protfad_dist.console import say
 from protfad_dist.featurize import job
 from protfad_dist.runtime.ray import RayPool
 from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.manifest import NAME, Manifest
-from protfad_dist.storage import open_store
 from protfad_dist.workflows.common import data_folder
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.bio.matching import IdIndex
+from protfad_dist.biology.matching import IdIndex
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.errors import InputError
 from protfad_dist.featurize.labels import assign_tasks, evidence_of, read_coded_labels, with_wanted_evidence
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks import LabelEvidence
+from protfad_dist.tasks.task import LabelEvidence
 
 
 def first_labels(data: Data, task: str, later_file: Path, inputs: Inputs) -> tuple[Labels, LabelEvidence]:

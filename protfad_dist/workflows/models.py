@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Settings
-from protfad_dist.errors import InputError
+from protfad_dist.evidence.scorer import require_familiar_vectors, require_same_vectors
 from protfad_dist.featurize.intake import sequence_model
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.units import SequenceModel
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.scorer import require_familiar_vectors, require_same_vectors
+from protfad_dist.models.trained import Model
 from protfad_dist.runtime.registry import local_folder
 from protfad_dist.shards.manifest import Embedder
 

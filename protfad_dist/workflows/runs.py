@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from protfad_dist.common.console import say
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import exclusive, read_record, remove_if_empty, remove_partial_files, write_json
+from protfad_dist.common.swap import finish_swap
+from protfad_dist.compute.device import compute_dtype, default_device
+from protfad_dist.compute.ranks import on_any_rank, rank, wait_for_first_rank, world_size
 from protfad_dist.config.schema import Settings
-from protfad_dist.console import say
-from protfad_dist.errors import InputError
-from protfad_dist.files import exclusive, read_record, remove_if_empty, remove_partial_files, write_json
-from protfad_dist.ops.device import compute_dtype, default_device
-from protfad_dist.ops.ranks import on_any_rank, rank, wait_for_first_rank, world_size
 from protfad_dist.runtime.tracking import Run, track
-from protfad_dist.swap import finish_swap
 from protfad_dist.train.checkpoint import NAME as CHECKPOINT
 from protfad_dist.train.engine import EngineFactory
 from protfad_dist.train.loop import Context

@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from protfad_dist.common.console import leads, say, show_table
+from protfad_dist.common.files import digest, exclusive, read_record, write_json
+from protfad_dist.common.outputs import OutputFolder
+from protfad_dist.common.tsv import save_tsv
+from protfad_dist.compute.ranks import wait_for_first_rank
 from protfad_dist.config.sources import Choices
 from protfad_dist.config.variants import expand_variants
-from protfad_dist.console import leads, say, show_table
-from protfad_dist.files import digest, exclusive, read_record, write_json
-from protfad_dist.ops.ranks import wait_for_first_rank
-from protfad_dist.outputs import OutputFolder
-from protfad_dist.predict.model import FORMAT as MODEL_FORMAT
-from protfad_dist.predict.model import NAME as MODEL_NAME
+from protfad_dist.models.trained import FORMAT as MODEL_FORMAT
+from protfad_dist.models.trained import NAME as MODEL_NAME
 from protfad_dist.report.sections import Section, write_sections
 from protfad_dist.report.study import Result, dimension_figure, study_rows, study_table
 from protfad_dist.runtime.tracking import track
 from protfad_dist.shards.manifest import Manifest
 from protfad_dist.shards.reader import Data
 from protfad_dist.train.engine import EngineFactory
-from protfad_dist.tsv import save_tsv
 from protfad_dist.workflows.common import data_folder
 from protfad_dist.workflows.evaluate import evaluate
 from protfad_dist.workflows.train import train

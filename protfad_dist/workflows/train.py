@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from protfad_dist.common.console import say, show_table
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import digest
+from protfad_dist.compute.ranks import first_ranks_copy, rank
 from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices
-from protfad_dist.console import say, show_table
-from protfad_dist.errors import InputError
-from protfad_dist.files import digest
+from protfad_dist.evidence.relations import check_relations, relation_checksums, unavailable_sources
 from protfad_dist.models import pretrained as embeddings
+from protfad_dist.models import trained as models
 from protfad_dist.models.pretrained import Pretrained
-from protfad_dist.ops.ranks import first_ranks_copy, rank
-from protfad_dist.predict import model as models
-from protfad_dist.predict.relations import check_relations, relation_checksums, unavailable_sources
 from protfad_dist.report.card import model_card
 from protfad_dist.runtime.registry import flavour_files
 from protfad_dist.shards.reader import Data

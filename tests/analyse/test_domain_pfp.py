@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.plain.loops import neighbour_scores
 from protfad_dist.analyse import probe
 from protfad_dist.analyse.funsim import go_score, relevance
-from protfad_dist.bio.ontology import Hierarchy
-from protfad_dist.errors import InputError
-from protfad_dist.predict.blend import Blender
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.relations import Relater
-from protfad_dist.predict.sources import Sources
-from protfad_dist.predict.transfer import Neighbours
+from protfad_dist.biology.ontology import Hierarchy
+from protfad_dist.common.errors import InputError
+from protfad_dist.evidence.blend import Blender
+from protfad_dist.evidence.relations import Relater
+from protfad_dist.evidence.sources import Sources
+from protfad_dist.evidence.transfer import Neighbours
+from protfad_dist.models.trained import Model
 from protfad_dist.train.priors import count_priors
 from protfad_dist.workflows.train import ensure_pretrained
 from tests.helpers import choices, featurized, inputs_of, protfad, sets, trained

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from protfad_dist import swap
-from protfad_dist.predict import relations
-from protfad_dist.predict.model import Model
+from protfad_dist.common import swap
+from protfad_dist.evidence import relations
+from protfad_dist.models.trained import Model
 from tests.helpers import QUICK, protfad, sets
 
 

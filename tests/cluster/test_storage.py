@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import s3fs
 
-from protfad_dist import storage
-from protfad_dist.errors import InputError, RunError
+from protfad_dist.common import storage
+from protfad_dist.common.errors import InputError, RunError
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.shards.reader import Data

@@ -5,7 +5,7 @@ import httpx
 from mlflow import MlflowClient
 
 from protfad_dist.config.schema import Tracking
-from protfad_dist.predict.model import Model
+from protfad_dist.models.trained import Model
 from protfad_dist.runtime.tracking import track
 from protfad_dist.workflows.models import load_model
 from tests.helpers import ROOT, choices, free_port, listens, protfad, started, trained, wait_until

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from protfad_dist.predict.model import Model
+from protfad_dist.models.trained import Model
 from tests.cluster.services import QUIET, S3_KEYS, seaweed
 from tests.helpers import NO_NOISE, QUICK, ROOT, featurized, inputs_of, run, sets, started, trained, wait_until
 

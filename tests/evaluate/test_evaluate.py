@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from protfad_dist import arrays
+from protfad_dist.common import arrays
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.errors import InputError
-from protfad_dist.predict.model import Model
+from protfad_dist.models.trained import Model
 from protfad_dist.workflows.evaluate import evaluate
 from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, run_id_of, sets, trained
 

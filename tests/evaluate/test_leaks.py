@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from protfad_dist.bio.proteins import usable_records
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
+from protfad_dist.formats.proteins.reader import usable_records
 from protfad_dist.workflows.evaluate import evaluate
 from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, sets, trained
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protfad_dist.bio import files
-from protfad_dist.bio.obo import read_obo
-from protfad_dist.bio.ontology import Ontology
-from protfad_dist.errors import InputError
+from protfad_dist.biology.ontology import Ontology
+from protfad_dist.common.errors import InputError
 from protfad_dist.evaluate import table
 from protfad_dist.evaluate.table import table_prediction
+from protfad_dist.formats.obo import read_obo
+from protfad_dist.formats.text import files
 
 OBO = """default-namespace: molecular_function
 [Term]

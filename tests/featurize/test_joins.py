@@ -5,13 +5,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from protfad_dist.bio import homology
-from protfad_dist.bio.clusters import clusters
-from protfad_dist.bio.proteins import usable_records
-from protfad_dist.bio.synthetic import LETTERS
+from protfad_dist.biology import homology
+from protfad_dist.biology.clusters import clusters
+from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.errors import InputError
+from protfad_dist.formats.proteins.reader import usable_records
 from protfad_dist.train.task import Task
+from protfad_dist.workflows.synthetic import LETTERS
 from tests.featurize.building import A, B, build, by_id, scan_row
 from tests.helpers import featurized
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
 from tests.featurize.building import A, B, build, labels_in, notes_of
 
 FASTA = f">a\n{A}\n>b\n{B}\n"

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import exclusive
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
-from protfad_dist.files import exclusive
 from tests.helpers import inputs_of
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from xopen import xopen
 
-from protfad_dist.bio.structures import list_structures, read_chains
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
+from protfad_dist.formats.structures import list_structures, read_chains
 from protfad_dist.shards.reader import Data
 from tests.featurize.building import A, B, C, build, by_id, labels_in, notes_of, saved, scan_row
 from tests.helpers import protfad

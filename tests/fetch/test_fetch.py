@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
-from protfad_dist.bio.domains import parse_domains, split_domains
-from protfad_dist.bio.proteins import usable_records
-from protfad_dist.bio.sequences import md5
-from protfad_dist.bio.structures import list_structures, read_chains
+from protfad_dist.biology.sequences import md5
 from protfad_dist.cli import main
 from protfad_dist.fetch import client
+from protfad_dist.formats.domains import parse_domains, split_domains
+from protfad_dist.formats.proteins.reader import usable_records
+from protfad_dist.formats.structures import list_structures, read_chains
 from protfad_dist.shards.reader import Data
 
 SEARCH, MATCHES, OBO = "/uniprot/uniprotkb/search", "/matches/matches", "/go/go-basic.obo"

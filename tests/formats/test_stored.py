@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from protfad_dist.models.pretrained import Pretrained
-from protfad_dist.predict.model import Model
+from protfad_dist.models.trained import Model
 from protfad_dist.shards.reader import Data
 from tests.formats.write import scores
 from tests.helpers import protfad

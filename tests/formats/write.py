@@ -13,14 +13,14 @@ from pathlib import Path
 import torch
 from transformers import EsmConfig, EsmForMaskedLM
 
-from protfad_dist.bio.synthetic import write_proteome
 from protfad_dist.config.sources import choose
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.scorer import Scorer
-from protfad_dist.predict.sources import Relations
+from protfad_dist.evidence.scorer import Scorer
+from protfad_dist.evidence.sources import Relations
+from protfad_dist.models.trained import Model
 from protfad_dist.shards.reader import Data
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.task import training_size
+from protfad_dist.workflows.synthetic import write_proteome
 from protfad_dist.workflows.train import require_pretrained, train
 from tests.helpers import choices, featurized, inputs_of
 

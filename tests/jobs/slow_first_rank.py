@@ -6,7 +6,7 @@ from datetime import timedelta
 from threading import Event, Thread
 
 from protfad_dist.cli import main
-from protfad_dist.files import exclusive
+from protfad_dist.common.files import exclusive
 from protfad_dist.runtime import deepspeed
 from protfad_dist.train import job
 from protfad_dist.workflows import runs, study

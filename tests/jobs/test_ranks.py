@@ -9,7 +9,7 @@ import psutil
 import pytest
 import torch
 
-from protfad_dist.predict.model import Model
+from protfad_dist.models.trained import Model
 from tests.helpers import (
     NO_NOISE,
     QUICK,

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score
 
 from benchmarks.plain.loops import benchmark_fmax
-from protfad_dist.bio.obo import read_obo
-from protfad_dist.bio.ontology import Hierarchy, Ontology
+from protfad_dist.biology.ontology import Hierarchy, Ontology
+from protfad_dist.formats.obo import read_obo
 from protfad_dist.metrics.bootstrap import interval
 from protfad_dist.metrics.curves import accretion, curves, levels
 from protfad_dist.metrics.truth import levels_over

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from benchmarks.plain.esm import FairEsm, TransformersEsm
-from protfad_dist.errors import InputError
-from protfad_dist.featurize.checkpoints import read_esm
-from protfad_dist.models.esm import VOCABULARY, WINDOW, Esm
-from protfad_dist.ops.device import default_device
+from protfad_dist.common.errors import InputError
+from protfad_dist.compute.device import default_device
+from protfad_dist.embedders.esm2_network import VOCABULARY, WINDOW, Esm
+from protfad_dist.embedders.hub import read_esm
 from tests.helpers import run
 
 NAME = "facebook/esm2_t6_8M_UR50D"
@@ -80,8 +80,8 @@ def test_a_pass_that_runs_out_of_gpu_memory_is_retried_smaller(gpu):
 
 SHORT_OF_MEMORY = """
 import resource, sys, numpy as np, psutil, torch
-from protfad_dist.featurize.checkpoints import read_esm
-from protfad_dist.models.esm import Esm
+from protfad_dist.embedders.hub import read_esm
+from protfad_dist.embedders.esm2_network import Esm
 model, sequences = Esm(read_esm(sys.argv[1]), torch.device("cpu"), torch.float32), ["MKVLA" * 40] * 2000
 expected, model.pass_tokens = model.embed(sequences[:20])[0], 1 << 19
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (300 << 20), resource.RLIM_INFINITY))

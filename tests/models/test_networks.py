@@ -4,10 +4,10 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from protfad_dist.config.schema import Contrast, Network, Pretraining, Structure
+from protfad_dist.modalities.batches import DRAWS, Augment, Layout, collate
 from protfad_dist.models.contrast import DomainContrast
 from protfad_dist.models.fad import PriorModel
 from protfad_dist.models.protfad import ProtFAD, Shape
-from protfad_dist.shards.batches import DRAWS, Augment, Layout, collate
 from protfad_dist.shards.samples import to_table
 
 LAYOUT = Layout(8, np.arange(1, 11), np.arange(10), (8, 12))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.plain.cdconv import EdgewiseEncoder
 from protfad_dist.config.schema import Structure
-from protfad_dist.models.cdconv import StructureEncoder
+from protfad_dist.modalities.cdconv import StructureEncoder
 from protfad_dist.ops import edges
 from protfad_dist.ops.convolution import point_convolution
 from protfad_dist.ops.edges import describe_edges

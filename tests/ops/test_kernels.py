@@ -4,10 +4,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from protfad_dist.compute.device import default_device, move
 from protfad_dist.ops import infonce, kernels, rows
 from protfad_dist.ops.attention import packed_attention
 from protfad_dist.ops.convolution import point_convolution
-from protfad_dist.ops.device import default_device, move
 from protfad_dist.ops.edges import describe_edges
 from protfad_dist.ops.norm import MaskedNorm
 from tests.helpers import chains

@@ -4,8 +4,8 @@ from itertools import islice
 import psutil
 import torch
 
-from protfad_dist.ops.device import default_device
-from protfad_dist.ops.loader import Loader, tensors_of
+from protfad_dist.compute.device import default_device
+from protfad_dist.compute.loader import Loader, tensors_of
 from tests.helpers import chains
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load
 
-from protfad_dist.errors import InputError
+from protfad_dist.common.errors import InputError
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.samples import decode_shard, encode_shard, to_table
 from protfad_dist.shards.stream import ProteinStream

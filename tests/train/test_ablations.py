@@ -8,8 +8,8 @@ import torch
 
 from protfad_dist.config.variants import VARIANTS
 from protfad_dist.models.contrast import DomainContrast
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.network import network_logits
+from protfad_dist.models.inference import network_logits
+from protfad_dist.models.trained import Model
 from protfad_dist.shards.samples import without
 from tests.helpers import trained
 

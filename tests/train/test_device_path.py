@@ -10,12 +10,12 @@ from torch.nn.utils import parameters_to_vector
 from torch.utils._pytree import tree_map_only
 
 from benchmarks.plain.cdconv import EdgewiseEncoder
+from protfad_dist.compute.device import default_device
+from protfad_dist.compute.loader import Loader
 from protfad_dist.config.schema import Inputs
 from protfad_dist.models.protfad import ProtFAD, Shape
+from protfad_dist.models.trained import Model, layout_of
 from protfad_dist.ops import edges
-from protfad_dist.ops.device import default_device
-from protfad_dist.ops.loader import Loader
-from protfad_dist.predict.model import Model, layout_of
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.graphs import GraphedEngine

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from benchmarks.plain.loops import priors_by_sets
-from protfad_dist.errors import InputError, RunError
-from protfad_dist.predict.model import Model
-from protfad_dist.predict.network import network_logits
-from protfad_dist.shards.batches import RESIDUE_TYPES
-from protfad_dist.shards.signals import sorting_signals
+from protfad_dist.common.errors import InputError, RunError
+from protfad_dist.modalities.batches import RESIDUE_TYPES
+from protfad_dist.modalities.signals import sorting_signals
+from protfad_dist.models.inference import network_logits
+from protfad_dist.models.trained import Model
 from protfad_dist.train import calibrate
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.fad import FadObjective

@@ -13,7 +13,7 @@ import torch
 from llvmlite import ir
 from torch import Tensor
 
-from protfad_dist.arrays import offsets
+from protfad_dist.common.arrays import offsets
 from protfad_dist.ops.avx.program import FLOAT, HALF, INDEX, POINTER, WORD, Program, Value
 
 LANES = 16

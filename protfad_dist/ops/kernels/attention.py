@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from protfad_dist.arrays import offsets, owners, ranks_within
+from protfad_dist.common.arrays import offsets, owners, ranks_within
 
 QUERIES, KEYS, WARPS, STAGES = 64, 64, 4, 3  # the fastest of seven on an H100
 LOG2_E = tl.constexpr(1.4426950408889634)

@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from protfad_dist.ops.ranks import all_sum
+from protfad_dist.compute.ranks import all_sum
 
 ROWS, COLUMNS = tl.constexpr(32), tl.constexpr(128)  # of a tile
 SUMMING_PROGRAMS = 528  # enough to fill a GPU; more would only queue at the atomic sums

@@ -1,1 +1,0 @@
-"""Readers of biological files, and plain functions over what they hold. Nothing here needs torch."""

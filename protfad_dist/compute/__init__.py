@@ -1,0 +1,1 @@
+"""Where tensors are computed: the device, the ranks, and the loader that feeds them."""

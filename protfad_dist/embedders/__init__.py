@@ -1,0 +1,1 @@
+"""Language models that turn a sequence into a vector."""

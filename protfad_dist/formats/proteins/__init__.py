@@ -1,0 +1,1 @@
+"""Protein records from FASTA, GenBank, UniProt exports and flat files."""

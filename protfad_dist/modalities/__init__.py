@@ -1,0 +1,1 @@
+"""The kinds of input that a network reads, each with its encoder."""

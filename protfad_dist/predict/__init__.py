@@ -1,1 +1,0 @@
-"""Trained models: their folder, their sources of evidence, and the scores that they give."""

@@ -1,0 +1,1 @@
+"""What can be predicted. Each task has its labels, hierarchy, metric and wording in one class."""
