@@ -14,7 +14,7 @@ from benchmarks.plain.esm import FairEsm, TransformersEsm
 from protfad_dist.common.storage import Folder
 from protfad_dist.compute.device import compute_dtype, default_device
 from protfad_dist.config.schema import Machine
-from protfad_dist.embedders.hub import read_esm
+from protfad_dist.embedders.esm2 import VOCABULARY, read_esm
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.intake import sequence_model
 from protfad_dist.featurize.plan import Plan
@@ -25,7 +25,6 @@ from protfad_dist.runtime.ray import RayPool
 
 UNIT = "residues"
 WIDTH, LAYERS, PROTEINS, BATCH_TOKENS = (1280, 33, 8000, 16384) if GPU else (320, 6, 400, 2048)  # 650M, or 8M
-VOCABULARY = "<cls> <pad> <eos> <unk> L A G V S E R T I D P K Q N F Y M H W C X B U Z O . - <null_1> <mask>"
 
 
 def prepare(real, scratch):
@@ -41,32 +40,30 @@ def prepare(real, scratch):
     with default_device():
         EsmForMaskedLM(config).save_pretrained(scratch / "esm")
     torch.cuda.empty_cache()
-    (scratch / "esm/vocab.txt").write_text(VOCABULARY.replace(" ", "\n"))
+    (scratch / "esm/vocab.txt").write_text("\n".join(VOCABULARY))
     sequences = pa.Table.from_batches(read_proteins(real / "ecoli/proteins.faa.gz"))["sequence"].to_pylist()
     sequences += [own[::-1] for own in sequences]  # enough for a steady rate on a GPU
     return scratch, list(dict.fromkeys(own[:1022] for own in sequences))[:PROTEINS]
 
 
-def ours(scratch, sequences):
-    def jobs(name, chosen, shard_size):
-        (folder := scratch / name).mkdir()
-        plan = Plan(
-            Catalog({folder: [to_batch(Record(str(n), own) for n, own in enumerate(chosen))]}, folder),
-            folder,
-            shard_size,
-        )
-        return [(Folder(folder), unit) for _, unit in plan.units(sequence_model(plan, str(scratch / "esm")))]
+def shard_jobs(folder, model, sequences, shard_size):
+    folder.mkdir()
+    records = to_batch(Record(str(number), sequence) for number, sequence in enumerate(sequences))
+    plan = Plan(Catalog({folder: [records]}, folder), folder, shard_size)
+    return [(Folder(folder), unit) for _, unit in plan.units(sequence_model(plan, str(model), "auto"))]
 
-    # One GPU needs one worker. Cores get an actor each, as in `protfad featurize`.
+
+def ours(scratch, sequences):
+    """One GPU needs one worker. Cores get an actor each, as in `protfad featurize`."""
+    cores = psutil.cpu_count()
+    warm_proteins, warm_shard = (256, 256) if GPU else (64, max(1, 32 // cores))
+    shard_size = 1024 if GPU else PROTEINS // (8 * cores) + 1
     with nullcontext(LocalPool()) if GPU else RayPool(Machine()) as pool:
-        list(
-            pool.map(
-                "shard", jobs("warm", sequences[: 256 if GPU else 64], 256 if GPU else 32 // psutil.cpu_count() or 1)
-            )
-        )
-        units = jobs("timed", sequences, 1024 if GPU else PROTEINS // (8 * psutil.cpu_count()) + 1)
-        seconds, _ = timed(lambda: list(pool.map("shard", units)))
-        actors = [own.memory_info().rss for own in psutil.Process().children(recursive=True) if "Worker" in own.name()]
+        list(pool.map("shard", shard_jobs(scratch / "warm", scratch / "esm", sequences[:warm_proteins], warm_shard)))
+        jobs = shard_jobs(scratch / "timed", scratch / "esm", sequences, shard_size)
+        seconds, _ = timed(lambda: list(pool.map("shard", jobs)))
+        children = psutil.Process().children(recursive=True)
+        actors = [child.memory_info().rss for child in children if "Worker" in child.name()]
     lengths = np.array([len(own) + 2 for own in sequences])
     flops = LAYERS * (24 * WIDTH**2 * lengths.sum() + 4 * WIDTH * (lengths**2).sum())
     return Timing(sum(map(len, sequences)), seconds, float(flops), sum(actors))

@@ -8,14 +8,16 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from benchmarks.measure import Timing, timed
-from protfad_dist.biology.ontology import Hierarchy, Ontology, incidence
+from protfad_dist.biology.ontology import Ontology
 from protfad_dist.common.arrays import positions
+from protfad_dist.common.matrices import incidence
 from protfad_dist.common.tsv import write_tsv
 from protfad_dist.evaluate.table import table_prediction
 from protfad_dist.formats.labels import read_labels
 from protfad_dist.formats.obo import read_obo
 from protfad_dist.metrics.curves import accretion, curves
 from protfad_dist.metrics.truth import levels_over
+from protfad_dist.tasks.go import BIOLOGICAL_PROCESS as TASK
 
 UNIT = "proteins"
 PROTEINS, TERMS = 3000, 5000
@@ -29,9 +31,12 @@ def propagated(labels, ids, hierarchy):
 def prepare(real, scratch):
     (scratch / "go.obo").write_bytes(gzip.decompress((real / "corpus/go-basic.obo.gz").read_bytes()))
     ontology, rng = Ontology(read_obo(scratch / "go.obo")), np.random.default_rng(0)
-    own = [t for t, space in ontology.namespaces.items() if space == "biological_process" and ontology.parents[t]]
-    hierarchy, labels = Hierarchy.over(own, "go-bp", ontology), read_labels(real / "corpus/go_experimental.tsv.gz")
-    labels = labels.filter(pc.field("term").isin(own)).select(["protein", "term"])
+    processes = [
+        term for term, space in ontology.namespaces.items() if space == TASK.namespace and ontology.parents[term]
+    ]
+    hierarchy = TASK.hierarchy(processes, ontology)
+    labels = read_labels(real / "corpus/go_experimental.tsv.gz").labels
+    labels = labels.filter(pc.field("term").isin(processes)).select(["protein", "term"])
     ids = pc.unique(labels["protein"])
     truth = propagated(labels, ids, hierarchy)
     columns = np.argsort(-truth.sum(0))[:TERMS]
@@ -57,10 +62,10 @@ def ours(folder):
     import pandas  # noqa: F401  Arrow imports it on first use, and neither side's imports are timed
 
     def work():
-        ontology, labels = Ontology(read_obo(folder / "go.obo")), read_labels(folder / "truth.tsv")
+        ontology, labels = Ontology(read_obo(folder / "go.obo")), read_labels(folder / "truth.tsv").labels
         ids = pc.unique(labels["protein"])
-        terms, scores, _ = table_prediction(folder / "predictions/tool.tsv", ids, "go-bp", ontology, [])
-        hierarchy = Hierarchy.over([*terms, *pc.unique(labels["term"]).to_pylist()], "go-bp", ontology)
+        terms, scores, *_ = table_prediction(folder / "predictions/tool.tsv", ids, TASK, ontology, [])
+        hierarchy = TASK.hierarchy([*terms, *pc.unique(labels["term"]).to_pylist()], ontology)
         passed = levels_over(scores, hierarchy.columns(terms), hierarchy, "cafa")
         truth = propagated(labels, ids, hierarchy)
         ia = csv.read_csv(

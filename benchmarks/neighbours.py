@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.measure import Timing, timed
 from benchmarks.plain.loops import neighbour_scores
 from benchmarks.priors import corpus_matrices
-from protfad_dist.evidence.transfer import Neighbours, mean_rows
+from protfad_dist.evidence.nearest import Neighbours, mean_rows
 
 UNIT = "queries"
 QUERIES, PROTEINS, WIDTH, TERMS, K = 5000, 100_000, 256, 5000, 1000

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from benchmarks.measure import Timing, timed
 from benchmarks.plain.loops import priors_by_sets
-from protfad_dist.biology.ontology import incidence
 from protfad_dist.common.arrays import owners, ragged
+from protfad_dist.common.matrices import incidence
 from protfad_dist.formats.proteins.reader import read_proteins
 from protfad_dist.train.priors import conditional
 

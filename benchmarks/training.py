@@ -14,21 +14,22 @@ from torch.utils._pytree import tree_map_only
 from benchmarks.measure import GPU, Timing, count_flops, timed
 from benchmarks.plain.cdconv import EdgewiseEncoder
 from protfad_dist.compute.device import compute_dtype, default_device, keep_freed_memory
-from protfad_dist.config.schema import Inputs
+from protfad_dist.config.schema import Inputs, Training
 from protfad_dist.config.sources import Choices
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.formats.proteins.reader import read_proteins
 from protfad_dist.modalities import batches
-from protfad_dist.models.protfad import ProtFAD, Shape
-from protfad_dist.models.trained import layout_of
+from protfad_dist.modalities.modality import Blueprint, Shape
+from protfad_dist.models.protfad import ProtFAD
 from protfad_dist.ops import kernels
+from protfad_dist.runtime.deepspeed import join_ranks, leave_ranks
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
 from protfad_dist.train import examples, protfad
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.loop import make_engine, make_optimizer
-from protfad_dist.train.task import Task
+from protfad_dist.train.task_data import TaskData
 from protfad_dist.train.vocabulary import domain_vocabulary
 
 UNIT = "proteins"
@@ -66,25 +67,28 @@ class Repeated(ProteinStream):
             yield places, self._held.take(places)
 
 
+def use_plain_encoder(network, settings):
+    """On a GPU it gets our neighbour lists for nothing, since a search in stock torch would slow it."""
+    network.structure = EdgewiseEncoder(settings.structure)
+    network.structure.searches = not GPU
+    if not GPU:  # our own search is then given nothing to find
+        no_neighbours = settings.structure.model_copy(update={"radii": [0.01]})
+        network.blueprint = replace(network.blueprint, structure=no_neighbours)
+    examples.collate = lambda *arguments, size, static: batches.collate(*arguments, size=size)
+
+
 def objective_for(folder, plain, batch=BATCH):
     data, settings = Data(folder), Choices({"preset": "paper", "task": "go-cc", "train.batch": batch}).settings()
-    task = Task(data, "go-cc", 1)
-    domains = domain_vocabulary(data, task, None, settings)
-    shape = Shape(task.outputs, 1280, len(domains), 768, True)
+    task_data = TaskData(data, data.task("go-cc"), Training(min_proteins=1))
+    domains = domain_vocabulary(data, task_data, None, settings)
+    shape = Shape(task_data.outputs, 1280, len(domains), 768, True)
     torch.manual_seed(0)
-    network, layout = (
-        ProtFAD(shape, settings.network, settings.structure),
-        layout_of(shape, domains, settings.structure),
-    )
-    if plain:  # on a GPU it gets our neighbour lists for nothing, since a search in stock torch would slow it
-        network.structure, layout = (
-            EdgewiseEncoder(settings.structure),
-            layout if GPU else replace(layout, radii=(0.01,)),
-        )
-        network.structure.searches = not GPU
-        examples.collate = lambda *arguments: batches.collate(*arguments[:-1])
-    stream = Repeated(data, task.train.rows, 1e10)
-    objective = protfad.ProtFadObjective(network, layout, task, (stream, stream), settings, 0).to(default_device())
+    network = ProtFAD(Blueprint(shape, settings.network, settings.structure, domains))
+    if plain:
+        use_plain_encoder(network, settings)
+    stream = Repeated(data, task_data.train.rows, 1e10)
+    objective = protfad.ProtFadObjective(network, task_data, protfad.Streams(stream, stream), settings, 0)
+    objective.to(default_device())
     return objective, make_optimizer(objective, settings.train)
 
 
@@ -101,17 +105,19 @@ def run(objective, engine, warm_up=WARM_UP, number=STEPS):
 
 def ours(folder, precision="auto"):
     """On a GPU it runs two epochs and times the second, as CUDA graphs are recorded in the first."""
-    from protfad_dist.runtime.deepspeed import ranks
-
     if find_spec("deepspeed"):
         os.environ |= {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
     keep_freed_memory()
-    with ranks() as factory:
-        objective, optimizer = objective_for(folder, plain=False)
-        engine = make_engine(factory, objective, optimizer, 10, compute_dtype(default_device(), precision))
-        timing = run(objective, engine, *[EPOCH // BATCH] * 2 * kernels.usable(default_device()))
-        some = [move_to_meta(batch) for batch in islice(objective.batches(0, 0), WARM_UP, WARM_UP + STEPS)]
-        forward = count_flops(lambda: [objective.to("meta")(batch) for batch in some])
+    factory = join_ranks()
+    objective, optimizer = objective_for(folder, plain=False)
+    engine = make_engine(factory, objective, optimizer, 10, compute_dtype(default_device(), precision))
+    if kernels.usable(default_device()):
+        timing = run(objective, engine, EPOCH // BATCH, EPOCH // BATCH)
+    else:
+        timing = run(objective, engine)
+    some = [move_to_meta(batch) for batch in islice(objective.batches(0, 0), WARM_UP, WARM_UP + STEPS)]
+    forward = count_flops(lambda: [objective.to("meta")(batch) for batch in some])
+    leave_ranks()
     flops = 3 * forward / (STEPS * BATCH) * timing.items
     return replace(timing, flops=flops, note=f"{factory.__name__}; {timing.note}")
 

@@ -14,7 +14,7 @@ from protfad_dist.config.schema import Inputs
 from protfad_dist.config.sources import Choices
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
-from protfad_dist.modalities.batches import Chains
+from protfad_dist.modalities.structure import Chains
 from protfad_dist.ops.geometry import build_levels, chain_frames
 from protfad_dist.shards.reader import Data
 
@@ -50,9 +50,26 @@ def choices(data, model=None, **changes):
 
 
 def trained(data, model, **changes):
+    """The folder of the model."""
+    from protfad_dist.workflows.runs import Launch
     from protfad_dist.workflows.train import train
 
-    return train(choices(data, Path(model), **changes))
+    return train(choices(data, Path(model), **changes), Launch()).folder
+
+
+def pretrained(data, settings):
+    """The folder of the domain embeddings."""
+    from protfad_dist.workflows.pretrain import require_pretrained
+    from protfad_dist.workflows.runs import Launch
+
+    return require_pretrained(data, settings, Launch())
+
+
+def evaluated(settings, out="out", **question):
+    """The content of metrics.json."""
+    from protfad_dist.workflows.evaluate import Question, evaluate
+
+    return evaluate(settings, Question(Path(out), **question)).metrics
 
 
 def chains(lengths, radii, static, dtype=np.float32):

@@ -9,14 +9,13 @@ from scipy import sparse, stats
 from scipy.spatial.distance import pdist
 
 from protfad_dist.analyse.vectors import protein_vectors
-from protfad_dist.biology.ontology import Hierarchy
 from protfad_dist.common.errors import InputError
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.figures import panels
 from protfad_dist.report.sections import Section
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks.task import GO_NAMESPACES
+from protfad_dist.tasks.go import ASPECTS
 
 PROTEINS = 1000  # drawn from the held-out ones; all their pairs are compared
 BINS = 20
@@ -44,7 +43,7 @@ def go_score(labels: sparse.csr_array, similarity: np.ndarray) -> np.ndarray:
 def funsim(data: Data, pretrained: Pretrained, figure: Path) -> tuple[dict[str, Any], Section]:
     rows = data.held_out()
     usable = protein_vectors(pretrained, data.index["entries"].take(rows))[1]
-    for task in GO_NAMESPACES:
+    for task in ASPECTS:
         usable &= Labels(data, task, rows).labelled
     if usable.sum() < 10:
         raise InputError(
@@ -52,12 +51,12 @@ def funsim(data: Data, pretrained: Pretrained, figure: Path) -> tuple[dict[str, 
         )
     rows = np.sort(np.random.default_rng(0).permutation(rows[usable])[:PROTEINS])
     upper, similarity = np.triu_indices(len(rows), 1), 0.0
-    for task in GO_NAMESPACES:
+    for task in ASPECTS:
         own, training = Labels(data, task, rows), Labels(data, task, data.rows("train"))
-        hierarchy = Hierarchy.over([*own.terms, *training.terms], task, data.ontology)
+        hierarchy = task.hierarchy([*own.terms, *training.terms], data.ontology)
         probability = (training.propagated(hierarchy).sum(0) + 1) / (training.labelled.sum() + 1)
         score = go_score(own.given, relevance(hierarchy.ancestors[hierarchy.columns(own.terms)], probability))[upper]
-        similarity = similarity + (score / max(score.max(), 1e-12)) ** 2 / len(GO_NAMESPACES)
+        similarity = similarity + (score / max(score.max(), 1e-12)) ** 2 / len(ASPECTS)
     distance = pdist(protein_vectors(pretrained, data.index["entries"].take(rows))[0], "cityblock")
 
     mean, edges, _ = stats.binned_statistic(distance, similarity, "mean", BINS)

@@ -15,32 +15,33 @@ from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.sections import Section
 from protfad_dist.shards.labels import Labels
 from protfad_dist.shards.reader import Data
-from protfad_dist.train.task import Task
+from protfad_dist.train.task_data import TaskData
 
 DEPTH = {"shallow (1 or 2)": (1, 3), "middle (3 or 4)": (3, 5), "specific (5 or more)": (5, 2**62)}
 ITERATIONS = 100
 PROTEINS_AT_ONCE = 512
 
 
-def probe(data: Data, pretrained: Pretrained, task: Task) -> tuple[dict[str, Any], Section]:
+def probe(data: Data, pretrained: Pretrained, task_data: TaskData) -> tuple[dict[str, Any], Section]:
     """Fitted on training proteins, with the threshold from validation, and judged on test proteins."""
     if data.manifest.embedder is None:
         raise InputError(f"{data.folder}: has no sequence vectors to compare with")
+    task = task_data.task
     tests = [split for split in data.splits if split.startswith("test")]
     vectors: dict[str, list[np.ndarray]] = {"domain embeddings": [], "ESM-2": []}
     targets = []
     for splits in (["train"], ["valid"], tests):
         rows = data.rows(*splits)
-        rows = rows[Labels(data, task.name, rows).labelled & np.asarray(data.index["embedded"])[rows]]
+        rows = rows[Labels(data, task, rows).labelled & np.asarray(data.index["embedded"])[rows]]
         if not len(rows):
             raise InputError(
                 f"{data.folder}: the probe needs training, validation and test proteins with {task.name} labels"
             )
-        targets.append(task.matrix(Labels(data, task.name, rows), data.ontology).toarray())
+        targets.append(task_data.matrix(Labels(data, task, rows)).toarray())
         vectors["domain embeddings"].append(protein_vectors(pretrained, data.index["entries"].take(rows))[0])
         vectors["ESM-2"].append(ragged(data.proteins(rows, ["embedding"])["embedding"])[0].reshape(len(rows), -1))
 
-    counts, depth = targets[0].sum(0), _depths(Hierarchy.over(task.terms, task.name, data.ontology), task.terms)
+    counts, depth = targets[0].sum(0), _depths(task.hierarchy(task_data.terms, data.ontology), task_data.terms)
     groups = {"all": counts >= 0}
     groups |= {
         f"training proteins: {name}": (counts >= low) & (counts < high) for name, (low, high) in FREQUENCY_BINS.items()

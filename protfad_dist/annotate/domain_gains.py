@@ -4,21 +4,15 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import torch
-from torch import Tensor
 
-from protfad_dist.biology.ontology import incidence
-from protfad_dist.common.arrays import list_column, offsets, owners, ragged, ranks_within
-from protfad_dist.compute.device import move
+from protfad_dist.common.arrays import list_lengths, offsets, owners, ragged, ranks_within
+from protfad_dist.common.matrices import incidence
 from protfad_dist.evidence.scorer import Scored, Scorer
-from protfad_dist.modalities.batches import Layout, collate, taxa
-from protfad_dist.models.inference import passes
-from protfad_dist.models.protfad import Encoded, ProtFAD
-from protfad_dist.shards.samples import MODALITY_ARRAYS, without
+from protfad_dist.modalities.views import keep_domains
 
 VARIANTS_PER_PASS = 2048
 MATCHES_PER_PASS = 1 << 16
+RESIDUES_PER_MATCH = 32  # a variant is a copy of its protein, so a structure counts towards that limit too
 # Leaving an entry out costs a pass over all pairs of the other domains. So of a protein with many, only the entries
 # that add most alone are measured, and can be named.
 LEAST_MEASURED, MOST_MEASURED = 3, 24
@@ -36,7 +30,9 @@ def contributions(
     the former alone would credit none of them.
     """
     numbers, counts = ragged(proteins["entries"])
-    wanted = np.isin(numbers, scorer.sources.entries) & np.isin(owners(counts), rows)
+    further_entries = (source.further_entries for source in scorer.sources.values())
+    can_matter = np.concatenate([scorer.model.tables["domains"]["entry"], *further_entries])
+    wanted = np.isin(numbers, can_matter) & np.isin(owners(counts), rows)
     shape = len(proteins), int(numbers.max(initial=0)) + 1
     parents, entries = incidence(owners(counts)[wanted], numbers[wanted], shape).nonzero()
     if not len(parents):
@@ -76,10 +72,10 @@ class _Rescorer:
         self, scorer: Scorer, proteins: pa.Table, scored: Scored, rows: np.ndarray, columns: np.ndarray
     ) -> None:
         self.scorer, self.scored, self.columns = scorer, scored, columns
-        self.domains_only = without(proteins, ["sequence", "structure"])
+        self.proteins = proteins
         self.calls_per_protein = np.bincount(rows, minlength=len(proteins))
-        self.modalities = scorer.sources.modalities(proteins)
-        self.encodings = [_encode(network, scorer.model.layout, proteins) for network in scorer.model.networks]
+        changing = [source for source in scorer.sources.values() if source.reads_domains and not source.searches]
+        self.variant_scorers = {source: source.variant_scorer(proteins) for source in changing}
 
     def calls_of(self, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each variant with each call of its protein: a place in `parents`, and the call's number."""
@@ -89,62 +85,28 @@ class _Rescorer:
 
     def score(self, parents: np.ndarray, entries: np.ndarray, kept: Kept) -> np.ndarray:
         """A score for each pair of `calls_of`. Each variant is of the protein in `parents`, and about one entry."""
-        matches = pc.list_value_length(self.domains_only["entries"]).to_numpy()[parents]
-        cost = np.maximum(matches, MATCHES_PER_PASS // VARIANTS_PER_PASS)
+        size = list_lengths(self.proteins["entries"]) + list_lengths(self.proteins["residues"]) // RESIDUES_PER_MATCH
+        cost = np.maximum(size[parents], MATCHES_PER_PASS // VARIANTS_PER_PASS)
         cuts = np.flatnonzero(np.diff(cost.cumsum() // MATCHES_PER_PASS)) + 1
         passes_of_variants = zip(np.split(parents, cuts), np.split(entries, cuts), strict=True)
         return np.concatenate([self._score_pass(*part, kept) for part in passes_of_variants])
 
     def _score_pass(self, parents: np.ndarray, entries: np.ndarray, kept: Kept) -> np.ndarray:
-        model, sources = self.scorer.model, self.scorer.sources
         variants = self._variants(parents, entries, kept)
-        changed = sources.from_domains(variants)
-        if self.encodings:
-            pairs = zip(model.networks, self.encodings, strict=True)
-            logits = [_logits(network, encoded, model.layout, variants, parents) for network, encoded in pairs]
-            present = self.modalities[parents]
-            present[:, 1] = sources.modalities(variants)[:, 1]
-            changed["network"] = sources.from_logits(logits, present)[0]
-
         variant, call = self.calls_of(parents)
         columns = self.columns[call]
-        dropped = () if kept == "rest" else ("homology", "interactions")
-        unchanged = self.scored.evidence.keys() - {*changed, *dropped}
-        evidence = {name: self.scored.evidence[name].at(parents[variant], columns) for name in unchanged}
-        evidence |= {name: source.at(variant, columns) for name, source in changed.items()}
+        evidence = {}
+        for name, said in self.scored.evidence.items():
+            source = self.scorer.sources[name]
+            if source in self.variant_scorers:
+                changed = self.scorer.complete(source, self.variant_scorers[source](variants, parents))
+                evidence[name] = changed.at(variant, columns)
+            elif kept == "rest" or not source.searches:
+                evidence[name] = said.at(parents[variant], columns)
         return self.scorer.blender.pair_scores(evidence, columns)
 
     def _variants(self, parents: np.ndarray, entries: np.ndarray, kept: Kept) -> pa.Table:
-        table = self.domains_only.take(parents)
-        numbers, counts = ragged(table["entries"])
-        owner = owners(counts)
-        keep = numbers != entries[owner] if kept == "rest" else numbers == entries[owner]  # no entry has the number 0
-        for name in MODALITY_ARRAYS["domains"]:
-            column = list_column(ragged(table[name])[0][keep], np.bincount(owner[keep], minlength=len(table)))
-            table = table.set_column(table.schema.get_field_index(name), name, column)
-        return table
-
-
-@torch.no_grad()
-def _encode(network: ProtFAD, layout: Layout, proteins: pa.Table, only: list[str] | None = None) -> dict[str, Encoded]:
-    device, order, parts = network.output.weight.device, [], []
-    for rows in passes(proteins, layout):
-        order.append(rows)
-        parts.append(network.encode(move(collate(proteins.take(rows), layout), device), only))
-    back = np.argsort(np.concatenate(order))
-    return {
-        name: Encoded(*(torch.cat(own, 1)[:, back] for own in zip(*(p[name] for p in parts), strict=True)))
-        for name in parts[0]
-    }
-
-
-@torch.no_grad()
-def _logits(
-    network: ProtFAD, whole: dict[str, Encoded], layout: Layout, variants: pa.Table, parents: np.ndarray
-) -> Tensor:
-    encoded = {name: Encoded(own.vectors[:, parents], own.present[:, parents]) for name, own in whole.items()}
-    encoded |= _encode(network, Layout(0, layout.entries, layout.entry_rows, ()), variants, ["domains"])
-    device = network.output.weight.device
-    return network.classify(
-        encoded, torch.ones(len(variants), dtype=torch.bool, device=device), move(taxa(variants), device)
-    )
+        copies = self.proteins.take(parents)
+        numbers, counts = ragged(copies["entries"])
+        is_subject = numbers == np.repeat(entries, counts)  # never for "none", since no entry has the number 0
+        return keep_domains(copies, ~is_subject if kept == "rest" else is_subject)

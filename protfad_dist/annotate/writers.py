@@ -78,6 +78,8 @@ FORMATS = {
 
 
 def check_formats(names: list[str], framing: Framing, tasks: list[str]) -> None:
+    if unknown := [name for name in names if name not in FORMATS]:
+        raise InputError(f"there is no format {unknown[0]!r}; there are {', '.join(FORMATS)}")
     if not re.fullmatch(r"\w+", framing.author):
         raise InputError(f"--author {framing.author!r}: must be one word")
     if framing.database and not re.fullmatch(r"[\w.-]+", framing.database):

@@ -1,6 +1,7 @@
-"""Terms and their ancestors. Roots are left out throughout, since predicting one says nothing."""
+"""Ontologies, and hierarchies of terms with their ancestors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -12,14 +13,36 @@ from scipy import sparse
 
 from protfad_dist.common.arrays import offsets, ragged
 from protfad_dist.common.errors import InputError
+from protfad_dist.common.matrices import incidence
 
 
 class Ontology:
     """Look-ups over the table that `read_obo` returns."""
 
     def __init__(self, table: pa.Table) -> None:
-        self._table, self._live = table, table.filter(~pc.field("obsolete"))
-        self.version = (table.schema.metadata or {}).get(b"version", b"").decode()
+        self._table = table
+        self._live = table.filter(~pc.field("obsolete"))
+        self._descendants: dict[str, set[str]] = {}
+
+    def version(self, prefix: str) -> str | None:
+        """The release of the ontology whose ids have this prefix."""
+        metadata = {key.decode(): value.decode() for key, value in (self._table.schema.metadata or {}).items()}
+        return metadata.get(f"version {prefix.upper()}", metadata.get("version"))
+
+    def below(self, root: str) -> set[str]:
+        """A term with all its descendants."""
+        if root not in self._descendants:
+            children = defaultdict(list)
+            for term, parents in self.parents.items():
+                for parent in parents:
+                    children[parent].append(term)
+            self._descendants[root] = set(Hierarchy.over([root], children.__getitem__).terms)
+        return self._descendants[root]
+
+    @cached_property
+    def prefixes(self) -> set[str]:
+        """Those of its ids, such as GO and HP."""
+        return {term.partition(":")[0] for term in self._terms if ":" in term}
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -38,9 +61,9 @@ class Ontology:
         return self._lists("synonyms")
 
     @cached_property
-    def enzymes(self) -> dict[str, list[str]]:
-        """The EC numbers that each term refers to, from the third level on."""
-        return {term: [n for n in own if is_informative(n, "ec", None)] for term, own in self._lists("ec").items()}
+    def enzymes(self) -> dict[str, tuple[str, ...]]:
+        """The EC numbers that each term refers to."""
+        return self._lists("ec")
 
     @cached_property
     def _successors(self) -> dict[str, list[str]]:
@@ -80,27 +103,22 @@ class Hierarchy:
                 TopologicalSorter({term: sorted(parents[term]) for term in sorted(parents)}).static_order()
             )
         except CycleError as error:
-            raise InputError(f"the ontology has a cycle ({' > '.join(error.args[1])}); use go-basic.obo") from None
+            raise InputError(
+                f"the ontology has a cycle ({' > '.join(error.args[1])}); for GO, use go-basic.obo"
+            ) from None
         self.column = {term: column for column, term in enumerate(self.terms)}
         self.parents = [[self.column[parent] for parent in parents[term]] for term in self.terms]
 
     @classmethod
-    def over(cls, terms: Iterable[str], task: str, ontology: Ontology | None) -> "Hierarchy":
-        """GO terms are linked by the ontology, and EC numbers by their third level. Other labels are flat."""
-        found: dict[str, list[str]] = {}
+    def over(cls, terms: Iterable[str], parents_of: Callable[[str], Sequence[str]]) -> "Hierarchy":
+        """These terms, and all that `parents_of` leads to."""
+        found: dict[str, Sequence[str]] = {}
         pending = list(terms)
         while pending:
             term = pending.pop()
-            if term in found:
-                continue
-            if task == "ec":
-                group = term.rpartition(".")[0] + ".-"
-                found[term] = [] if term == group else [group]
-            elif task.startswith("go") and ontology:
-                found[term] = [parent for parent in ontology.parents.get(term, []) if ontology.parents.get(parent)]
-            else:
-                found[term] = []
-            pending += found[term]
+            if term not in found:
+                found[term] = parents_of(term)
+                pending += found[term]
         return cls(found)
 
     def __len__(self) -> int:
@@ -132,27 +150,3 @@ class Hierarchy:
             for parent in self.parents[child]:
                 np.maximum(by_term[parent], by_term[child], out=by_term[parent])
         return by_term.T
-
-
-def is_informative(term: str, task: str, ontology: Ontology | None) -> bool:
-    """False for a GO root, and for an EC number that stops before its third level."""
-    if task == "ec":
-        return term.count(".") == 3 and term.split(".")[2] != "-"
-    return not (task.startswith("go") and ontology and ontology.parents.get(term) == ())
-
-
-def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    """A boolean matrix of the given pairs. Repeats count once, and a pair with a negative member is left out."""
-    keep = (rows >= 0) & (columns >= 0)
-    return sparse.csr_array((np.ones(int(keep.sum()), bool), (rows[keep], columns[keep])), shape=shape)
-
-
-def co_occurrence(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:
-    """[i, j]: the number of rows that have column i in one `incidence` matrix and column j in the other."""
-
-    def counting(matrix: sparse.csr_array) -> sparse.csr_array:  # `astype` would sort each row, and keep 64-bit indices
-        return sparse.csr_array(
-            (matrix.data.astype(np.float32), *sparse.safely_cast_index_arrays(matrix)), shape=matrix.shape
-        )
-
-    return (counting(second).T.tocsr() @ counting(first)).T.tocsr()

@@ -1,7 +1,6 @@
 from pathlib import Path
 
 from protfad_dist.cli.options import NO_OVERRIDES, Data, Hits, Links, Overrides, Overwrite, Task
-from protfad_dist.common.errors import InputError
 
 
 def evaluate(
@@ -33,12 +32,19 @@ def evaluate(
     gained
         Later labels: score the proteins that gained their first one, as CAFA does.
     """
-    if model and predictions:
-        raise InputError("give --model or --predictions, not both")
-    settings = overrides.choose(data=data, model=model, task=task, hits=hits, links=links).settings()
-
-    from protfad_dist.common.console import leads
-    from protfad_dist.workflows.evaluate import evaluate
+    choices = overrides.choose(data=data, task=task, hits=hits, links=links)
+    from protfad_dist import api
+    from protfad_dist.common.console import leads, show_table
+    from protfad_dist.report.evaluation import summary_table
 
     if leads():  # under a launcher, so that each protein counts once
-        evaluate(settings, out, split, predictions, gained, overwrite=overwrite)
+        result = api.evaluate(
+            model=model,
+            out=out,
+            split=split,
+            predictions=predictions,
+            gained=gained,
+            overwrite=overwrite,
+            settings=choices,
+        )
+        show_table(*summary_table(result.metrics), result.notes)

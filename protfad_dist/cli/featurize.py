@@ -1,4 +1,7 @@
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from protfad_dist.cli.options import NO_OVERRIDES, Data, Domains, Files, Overrides, Proteins, Structures, Taxon
 
@@ -14,10 +17,10 @@ def featurize(
     evidence: list[str] | None = None,
     until: str | None = None,
     splits: Files = None,
-    ontology: Path | None = None,
+    ontology: Files = None,
     entries: Files = None,
     interpro2go: Path | None = None,
-    esm: str | None = None,
+    esm: Annotated[str | None, Parameter(alias="--embedder")] = None,
     embeddings: Files = None,
     text_model: str | None = None,
     benchmark: Path | None = None,
@@ -41,13 +44,14 @@ def featurize(
     splits
         A table of protein and train, valid or test. Without one, sequence clusters are split.
     ontology
-        The Gene Ontology, as OBO.
+        The Gene Ontology, as OBO. Any other ontology, such as HPO, makes a task of the labels that are its terms.
     entries
         InterPro's entry.list, interpro.xml or ParentChildTreeFile.txt.
     interpro2go
         InterPro2GO, InterPro's curated GO terms. Models are more accurate with it.
     esm
-        An ESM-2 name, folder or fair-esm checkpoint, or `none`. The default is ESM-2 650M.
+        The language model: a Hugging Face name, a folder, a fair-esm checkpoint, a plug-in's name, or `none`.
+        The default is ESM-2 650M.
     embeddings
         Ready per-protein vectors. `--esm` then names the model that made them.
     text_model
@@ -62,8 +66,7 @@ def featurize(
         More ids to keep out of the corpus.
     """
     inputs = {name: value for name, value in locals().items() if name not in ("data", "overrides")}
-    settings = overrides.choose(data=data, inputs=inputs).settings()
+    choices = overrides.choose(data=data, inputs=inputs)
+    from protfad_dist import api
 
-    from protfad_dist.workflows.featurize import featurize
-
-    featurize(settings)
+    api.featurize(settings=choices)

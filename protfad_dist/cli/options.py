@@ -7,17 +7,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
-    from protfad_dist.config.schema import Settings
     from protfad_dist.config.sources import Choices
 
 Data = Annotated[str | None, Parameter(help="The featurized data: a folder, or a URI such as s3://bucket/name.")]
-Task = Annotated[str | None, Parameter(help="go-mf, go-bp, go-cc, ec, fold, reaction, or class for your own labels.")]
+Task = Annotated[
+    str | None,
+    Parameter(
+        help="go-mf, go-bp, go-cc, ec, fold, reaction, class for your own labels, or an ontology's prefix, such as hp."
+    ),
+]
 Preset = Annotated[str | None, Parameter(help="best (the default), paper, domain-pfp or tiny.")]
 Hits = Annotated[Path | None, Parameter(help="BLAST or DIAMOND hits against the training proteins; spares a search.")]
 Links = Annotated[Path | None, Parameter(help="A STRING links file, for the interaction source.")]
 Overwrite = Annotated[bool, Parameter(help="Also replace files in --out that this command did not write.")]
 Models = Annotated[list[str], Parameter(help="A model folder, or a models:/ or runs:/ URI. May be repeated.")]
-Esm = Annotated[str | None, Parameter(help="Another copy of the models' ESM-2, or `none` to go without the sequence.")]
+Esm = Annotated[
+    str | None,
+    Parameter(alias="--embedder", help="Another copy of the models' embedder, or `none` to go without the sequence."),
+]
 Files = Annotated[list[Path] | None, Parameter(consume_multiple=True)]  # as a shell's pattern gives them
 Proteins = Annotated[Files, Parameter(help="FASTA, GenBank, a UniProt export or a flat file; or a folder of them.")]
 Domains = Annotated[Files, Parameter(help="InterProScan output or protein2ipr; or a folder of them.")]
@@ -38,11 +45,11 @@ class Overrides:
 
         return choose(flatten(flags), self.set, self.config)
 
-    def for_prediction(self, **flags: Any) -> "Settings":
-        """The file describes a training set, so only its `tracking` and `machine` sections apply."""
+    def for_prediction(self, **flags: Any) -> "Choices":
+        """The file describes a training set, so only its `tracking`, `machine` and `plugins` apply."""
         from protfad_dist.config.sources import choose, flatten
 
-        return choose(flatten(flags), self.set, self.config, sections=("tracking.", "machine.")).settings()
+        return choose(flatten(flags), self.set, self.config, sections=("tracking.", "machine.", "plugins"))
 
 
 NO_OVERRIDES = Overrides()

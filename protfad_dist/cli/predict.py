@@ -59,11 +59,16 @@ def predict(
         Ensembl's ids by their form, and takes others to be the author's.
     """
     inputs = {"proteins": proteins, "domains": domains, "structures": structures, "embeddings": embeddings}
-    settings = overrides.for_prediction(inputs=inputs | {"esm": esm, "taxon": taxon}, hits=hits, links=links)
+    choices = overrides.for_prediction(inputs=inputs | {"esm": esm, "taxon": taxon}, hits=hits, links=links)
+    from protfad_dist import api
 
-    from protfad_dist.annotate.gaf import Framing
-    from protfad_dist.common.outputs import OutputFolder
-    from protfad_dist.workflows.annotate import predict
-
-    outputs = OutputFolder(out, "predict", overwrite)
-    predict(model, settings, outputs, list(format or ()), threshold, Framing(author, taxon, database))
+    api.predict(
+        model,
+        out=out,
+        formats=format or (),
+        threshold=threshold,
+        author=author,
+        database=database,
+        overwrite=overwrite,
+        settings=choices,
+    )

@@ -21,13 +21,9 @@ def pretrain(
     overwrite
         Replace the embeddings that are in the folder.
     """
-    settings = overrides.choose(data=data, preset=preset, task=task).settings()
+    choices = overrides.choose(data=data, preset=preset, task=task)
+    from protfad_dist import api
+    from protfad_dist.runtime.deepspeed import leave_ranks
 
-    from protfad_dist.runtime.deepspeed import ranks
-    from protfad_dist.shards.reader import Data
-    from protfad_dist.workflows.common import data_folder
-    from protfad_dist.workflows.train import require_pretrained
-
-    opened = Data(data_folder(settings))
-    with ranks() as engine:
-        require_pretrained(opened, settings, engine, out, "any run" if overwrite else "nothing")
+    api.pretrain(out=out, overwrite=overwrite, settings=choices)
+    leave_ranks()

@@ -7,7 +7,7 @@ def sync(*, overrides: Overrides = NO_OVERRIDES) -> None:
     from protfad_dist.common.errors import RunError
     from protfad_dist.runtime.tracking import send_waiting, tracking_uri, without_password
 
-    settings = overrides.for_prediction().tracking
+    settings = overrides.for_prediction().settings().tracking
     waiting, taken = send_waiting(settings)
     if taken < waiting:
         raise RunError(f"{waiting - taken} of {waiting} runs are still waiting")

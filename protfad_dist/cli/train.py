@@ -35,8 +35,12 @@ def train(
         data=data, task=task, model=model, preset=preset, fad=fad, hits=hits, links=links, seed=seed
     )
 
-    from protfad_dist.runtime.deepspeed import ranks
-    from protfad_dist.workflows.train import train
+    from protfad_dist import api
+    from protfad_dist.common.console import show_table
+    from protfad_dist.runtime.deepspeed import leave_ranks
 
-    with ranks() as engine:
-        train(choices, engine, "any run" if overwrite else "nothing")
+    trained = api.train(overwrite=overwrite, settings=choices)
+    show_table(
+        ("validation", ""), [(name, f"{value:.4f}") for name, value in trained.validation.items()], trained.caveats
+    )
+    leave_ranks()

@@ -15,12 +15,20 @@ PART_CELLS = 1 << 22
 
 def ragged(column: Column) -> tuple[np.ndarray, np.ndarray]:
     """A list column as its values, and the length of each row."""
-    lengths = pc.list_value_length(column).fill_null(0).to_numpy().astype(np.int64)
-    return pc.list_flatten(column).to_numpy(zero_copy_only=False), lengths
+    return pc.list_flatten(column).to_numpy(zero_copy_only=False), list_lengths(column)
 
 
 def list_column(values: np.ndarray | pa.Array, lengths: np.ndarray) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets(lengths), values if isinstance(values, pa.Array) else pa.array(values))
+
+
+def list_lengths(column: Column) -> np.ndarray:
+    return np.asarray(pc.list_value_length(column).fill_null(0).to_numpy(), np.int64)
+
+
+def with_column(table: pa.Table, name: str, values: Column) -> pa.Table:
+    """The table with other values in one of its columns."""
+    return table.set_column(table.schema.get_field_index(name), name, values)
 
 
 def offsets(lengths: np.ndarray | Sequence[int]) -> np.ndarray:

@@ -24,13 +24,16 @@ def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
-def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def show_table(header: Sequence[str], rows: Sequence[Sequence[object]], notes: Sequence[str] = ()) -> None:
+    """A result, with what its reader must know."""
     if not leads():
         return
     table = Table(*header, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+    for note in notes:
+        say(note)
 
 
 @contextmanager

@@ -60,14 +60,17 @@ def first_ranks_copy(folder: Path) -> Iterator[Path]:
         return
     names = sorted(path.name for path in folder.glob("[!.]*") if path.is_file())
     with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
-        for name in json.loads(_broadcast(json.dumps(names).encode())):
-            data = _broadcast(b"" if rank() else (folder / name).read_bytes())
+        for name in json.loads(first_ranks_bytes(json.dumps(names).encode())):
+            data = first_ranks_bytes(b"" if rank() else (folder / name).read_bytes())
             if rank():
                 (Path(scratch) / name).write_bytes(data)
         yield Path(scratch) if rank() else folder
 
 
-def _broadcast(data: bytes) -> bytes:
+def first_ranks_bytes(data: bytes) -> bytes:
+    """What the first rank gives, on every rank."""
+    if world_size() == 1:
+        return data
     size = torch.tensor(len(data), device=default_device())
     dist.broadcast(size, 0)
     content = torch.from_numpy(np.frombuffer(bytearray(int(size) if rank() else data), np.uint8)).to(size.device)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from protfad_dist.config.schema import Blend, Contrast, Network, Pretraining, Settings, Source, Structure, Training
-from protfad_dist.tasks.task import GO_NAMESPACES
+from protfad_dist.config.schema import Blend, Contrast, Network, Pretraining, Settings, Structure, Training
+from protfad_dist.tasks import Task
+from protfad_dist.tasks.enzymes import EC
 
 
 class Size(NamedTuple):
@@ -13,7 +14,6 @@ class Size(NamedTuple):
 
 
 UNKNOWN_SIZE = Size(0, 0)
-MEMBERS = {"go-cc": 5, "go-mf": 3, "go-bp": 2}  # for about equal time; on EC, more than one gained nothing
 ENSEMBLE_PROTEINS = 100_000  # beyond, and with structures, further networks would cost a CPU too much
 
 # task: l, K, base width, residue embedding, batch, milestones
@@ -27,8 +27,8 @@ PUBLISHED = {
 }
 
 
-def paper(task: str | None, size: Size) -> Settings:
-    length, channels, base_width, residue_width, batch, milestones = PUBLISHED.get(task or "", PUBLISHED["go-cc"])
+def paper(task: Task, size: Size) -> Settings:
+    length, channels, base_width, residue_width, batch, milestones = PUBLISHED.get(task.name, PUBLISHED["go-cc"])
     return Settings(
         structure=Structure(
             kernel_length=length, kernel_channels=channels, base_width=base_width, residue_width=residue_width
@@ -37,7 +37,7 @@ def paper(task: str | None, size: Size) -> Settings:
     )
 
 
-def domain_pfp(task: str | None, size: Size) -> Settings:
+def domain_pfp(task: Task, size: Size) -> Settings:
     return Settings(
         pretrain=Pretraining(
             form="domain-go-prob",
@@ -54,7 +54,7 @@ def domain_pfp(task: str | None, size: Size) -> Settings:
     )
 
 
-def tiny(task: str | None, size: Size) -> Settings:
+def tiny(task: Task, size: Size) -> Settings:
     return Settings(
         pretrain=Pretraining(width=64, batch=2048, rate=1e-2, epochs=30, max_steps=600, schedule="cosine"),
         network=Network(width=256, heads=2, identity_start=False),
@@ -64,19 +64,23 @@ def tiny(task: str | None, size: Size) -> Settings:
     )
 
 
-def best(task: str | None, size: Size) -> Settings:
-    # An EC number is often known from a single enzyme, which the transfers can find again, and which noise would hide.
-    go, members = task in GO_NAMESPACES, MEMBERS.get(task or "", 1)
+def best(task: Task, size: Size) -> Settings:
+    is_go = task.is_gene_ontology
     train = {
         "annotations": True,
         "other_terms": 1000,
         "start_at_frequency": True,
-        "mixup": go,
-        "drop_domain": 0.4 if go else 0.25,
-        "members": 1 if size.structures or size.proteins > ENSEMBLE_PROTEINS else members,
+        "mixup": is_go,
+        "drop_domain": 0.4 if is_go else 0.25,
+        "members": 1 if size.structures or size.proteins > ENSEMBLE_PROTEINS else task.networks,
     }
-    sources: list[Source] = ["network", "homology", "priors", "neighbours", "embeddings"]
-    sources += ["interpro2go", "names"] if task == "ec" else ["interpro2go"] if go else []
+    sources = ["network", "homology", "priors", "neighbours", "embeddings"]
+    if is_go:
+        sources.append("interpro2go")
+    if task == EC:
+        # An EC number is often known from a single enzyme, which the transfers can find again, and noise would hide.
+        train["min_proteins"] = 1
+        sources += ["interpro2go", "names"]
     return Settings(
         pretrain=Pretraining(
             width=128,
@@ -95,8 +99,8 @@ def best(task: str | None, size: Size) -> Settings:
             heads=4,
             identity_start=False,
             taxon=True,
-            signals=go,
-            sequence_noise=0.5 * go,
+            signals=is_go,
+            sequence_noise=0.5 if is_go else 0.0,
             domain_table="tuned",
             pooling="residual-attention",
             attention_dropout=0,
@@ -105,14 +109,12 @@ def best(task: str | None, size: Size) -> Settings:
             radii=[8, 12, 16], channels=[32, 64, 128], blocks=1, kernel_channels=8, residue_width=16, dropout=0
         ),
         contrast=Contrast(loss="none"),
-        train=_short_schedule(task, size.proteins, epochs=18 if go else 12).model_copy(
-            update=train | ({"min_proteins": 1} if task == "ec" else {})
-        ),
+        train=_short_schedule(task, size.proteins, epochs=18 if is_go else 12).model_copy(update=train),
         blend=Blend(sources=sources, method="stack", stand_ins=True),
     )
 
 
-def _short_schedule(task: str | None, proteins: int, epochs: int) -> Training:
+def _short_schedule(task: Task, proteins: int, epochs: int) -> Training:
     return Training(
         optimizer="adamw",
         rate=3e-3,
@@ -127,13 +129,11 @@ def _short_schedule(task: str | None, proteins: int, epochs: int) -> Training:
     )
 
 
-def _min_proteins(task: str | None, proteins: int) -> int:
-    if task in ("fold", "reaction", "class"):
-        return 1
-    return 3 if task == "ec" or proteins < 5000 else 10
+def _min_proteins(task: Task, proteins: int) -> int:
+    return task.least_proteins or (3 if proteins < 5000 else 10)
 
 
-PRESETS: dict[str, Callable[[str | None, Size], Settings]] = {
+PRESETS: dict[str, Callable[[Task, Size], Settings]] = {
     "best": best,
     "paper": paper,
     "domain-pfp": domain_pfp,

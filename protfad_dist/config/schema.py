@@ -17,10 +17,12 @@ from pydantic import (
     PositiveInt,
 )
 
-from protfad_dist.tasks.task import TaskName
+from protfad_dist.common.plugins import PART_NAME
 
 
 def _listed(value: Any) -> Any:
+    if value is None:
+        return []
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -29,6 +31,13 @@ def _located(value: Any) -> Path | str:
     if not isinstance(value, str | Path):
         raise ValueError("must be a folder or a URI")
     return value.rstrip("/") if isinstance(value, str) and "://" in value else Path(value)
+
+
+def _plugin(value: Any) -> Path | str:
+    """A Python file, or the name of a module."""
+    if not isinstance(value, str | Path):
+        raise ValueError("must be a .py file or the name of a module")
+    return Path(value) if str(value).endswith(".py") else str(value)
 
 
 def _codes(value: Any) -> list[str]:
@@ -41,7 +50,9 @@ Paths = Annotated[list[Path], BeforeValidator(_listed)]
 Location = Annotated[Path | str, PlainValidator(_located), PlainSerializer(lambda location: location)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 PresetName = Literal["best", "paper", "domain-pfp", "tiny"]
-Source = Literal["network", "neighbours", "embeddings", "homology", "interactions", "priors", "interpro2go", "names"]
+PartName = Annotated[str, Field(pattern=f"^{PART_NAME}$")]
+PartNames = Annotated[list[PartName], BeforeValidator(_listed)]
+Plugin = Annotated[Path | str, PlainValidator(_plugin), PlainSerializer(lambda plugin: plugin)]
 
 
 class Section(BaseModel):
@@ -58,14 +69,15 @@ class Inputs(Section):
     splits: Paths = []
     entries: Paths = []
     embeddings: Paths = []
-    ontology: Path | None = None
+    ontology: Paths = []
     interpro2go: Path | None = None
     benchmark: Path | None = None
     corpus: Paths = []  # outside proteins that add to the priors
     corpus_date: date | None = None  # of that corpus's release; `until` needs it
     exclude: Paths = []  # ids to keep out of that corpus
     sifts: Path | None = None
-    esm: str | None = None  # unset: ESM-2 650M, or no model at all if ready embeddings are given
+    esm: str | None = None  # the embedder; unset: ESM-2 650M, or none at all if ready embeddings are given
+    modalities: PartNames = []  # plug-in modalities whose features the shards store
     text_model: str = "microsoft/BiomedNLP-BiomedBERT-base-uncased-abstract-fulltext"
     evidence: Codes = []  # the codes that count as task labels, or `all`; unset: the experimental ones
     experimental_labels: bool = False  # vouches for label files that have no evidence codes
@@ -125,6 +137,7 @@ class Network(Section):
     sequence: bool = True
     domains: bool = True
     structure: bool = True
+    modalities: PartNames = []  # of plug-ins, beside those three
     taxon: bool = False  # a learnt vector for each organism that has enough training proteins
     signals: bool = False  # sorting signals, read off the residues, join the ESM-2 vector
     sequence_noise: NonNegativeFloat = 0  # a standard deviation, added to that vector in training
@@ -170,16 +183,22 @@ class Training(Optimisation):
 class Blend(Section):
     """Which sources of evidence a model scores with, and how they are joined."""
 
-    sources: Annotated[list[Source], BeforeValidator(_listed), Field(min_length=1)] = ["network"]
+    sources: Annotated[PartNames, Field(min_length=1)] = ["network"]
+    add: PartNames = []  # further sources, beside those of the preset
     method: Literal["mean", "stack"] = "mean"
     stand_ins: bool = False  # give unseen domains a relative's row, if validation is better for it
     neighbours: PositiveInt | None = None  # k; unset: chosen on validation
+
+    @property
+    def all_sources(self) -> list[str]:
+        return list(dict.fromkeys([*self.sources, *self.add]))
 
 
 class Machine(Section):
     """How a job runs, as opposed to what it computes."""
 
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    ray: bool = True  # featurize on Ray; false: in this process, which starts sooner
     workers: PositiveInt | None = None  # Ray actors on CPUs, or a GPU's loaders; unset: as there are cores
     memory_gb: PositiveFloat = 8  # decoded shards that a rank holds at once
     checkpoint_seconds: NonNegativeFloat = 120
@@ -194,7 +213,7 @@ class Tracking(Section):
 
 class Settings(Section):
     data: Location | None = None
-    task: TaskName | None = None
+    task: PartName | None = None
     model: Path | None = None
     fad: Path | None = None
     work: Path = Path("work")  # holds domain embeddings, and models and results that are given no folder
@@ -204,6 +223,7 @@ class Settings(Section):
     hits: Path | None = None  # a BLAST or DIAMOND table, in place of running DIAMOND
     links: Path | None = None  # STRING interactions
     link_aliases: Path | None = None
+    plugins: Annotated[list[Plugin], BeforeValidator(_listed)] = []  # Python files or modules that register parts
     inputs: Inputs = Inputs()
     pretrain: Pretraining = Pretraining()
     network: Network = Network()

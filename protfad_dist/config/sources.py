@@ -12,8 +12,10 @@ from pydantic import ValidationError
 
 from protfad_dist.common.console import say
 from protfad_dist.common.errors import InputError
+from protfad_dist.common.plugins import import_plugins
 from protfad_dist.config.presets import PRESETS, UNKNOWN_SIZE, Size
 from protfad_dist.config.schema import Settings
+from protfad_dist.tasks import Task, task_named
 
 DEFAULT_FILE = Path("protfad.yaml")
 
@@ -25,8 +27,10 @@ class Choices:
     values: Mapping[str, Any]
 
     def settings(self, size: Size = UNKNOWN_SIZE) -> Settings:
-        head = _validate({key: self.values[key] for key in ("preset", "task") if key in self.values})
-        settings = _validate(flatten(PRESETS[head.preset](head.task, size).model_dump()) | dict(self.values))
+        head = _validate({key: self.values[key] for key in ("preset", "task", "plugins") if key in self.values})
+        import_plugins(head.plugins)
+        preset = PRESETS[head.preset](task_named(head.task) if head.task else Task("any"), size)
+        settings = _validate(flatten(preset.model_dump()) | dict(self.values))
         _check_together(settings)
         return settings
 
@@ -47,6 +51,8 @@ def choose(
     file = config or DEFAULT_FILE
     stored = _read_file(file) if config or file.is_file() else {}
     stored = {key: value for key, value in stored.items() if key.startswith(sections)}
+    if "plugins" in stored and config is None and (file.parent / "model.json").exists():
+        raise InputError(f"{file}: names plug-ins, and lies in a model's folder. If you trust it, give it as --config.")
     if "data" in stored and data and _place(data) != _place(stored["data"]):
         say(f"Settings: {file} is not applied, since it describes {stored['data']}")
         stored = {}

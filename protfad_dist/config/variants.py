@@ -1,6 +1,11 @@
-"""The ablations of the ProtFAD paper, each as overrides of a preset, and the figures published for them."""
+"""The ablations of the ProtFAD paper, each as overrides of a preset, with their published figures; and grids."""
 
+import itertools
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from protfad_dist.common.errors import InputError
 from protfad_dist.config.sources import parse_assignments
@@ -58,7 +63,7 @@ PUBLISHED |= {
 }
 
 
-def expand_variants(names: list[str]) -> dict[str, dict[str, Any]]:
+def expand_variants(names: Sequence[str]) -> dict[str, dict[str, Any]]:
     """A name is a variant, a group of them, or `key=value` overrides separated by spaces."""
     chosen = {}
     for name in (one for given in names for one in GROUPS.get(given, [given])):
@@ -67,3 +72,47 @@ def expand_variants(names: list[str]) -> dict[str, dict[str, Any]]:
             raise InputError(f"--variant {name}: is neither key=value nor one of {known}")
         chosen[name] = VARIANTS[name] if name in VARIANTS else parse_assignments(name.split())
     return chosen
+
+
+def with_grid(variants: dict[str, dict[str, Any]], grid: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:
+    """Each variant with every combination of the grid's values, by a name that tells them."""
+    if not grid:
+        return variants
+    for key, values in grid.items():
+        if isinstance(values, str) or not len(values):
+            raise InputError(f"the grid needs a list of values for {key}")
+    combined = {}
+    for name, overrides in variants.items():
+        for values in itertools.product(*grid.values()):
+            point = {
+                key: value.item() if isinstance(value, np.generic) else value
+                for key, value in zip(grid, values, strict=True)
+            }
+            words = [] if name == "full" else [name]
+            combined[" ".join([*words, *(f"{key}={value}" for key, value in point.items())])] = overrides | point
+    return combined
+
+
+def parse_grid(axes: Iterable[str]) -> dict[str, list[Any]]:
+    """An axis is a list, `key=a,b,c`, or a range with its count of values: `key=4..12/3`, `key=1e-4..1e-2/5log`."""
+    grid = {}
+    for axis in axes:
+        key, _, text = axis.partition("=")
+        values = _range(axis, text) if ".." in text else parse_assignments([f"{key}=[{text}]"])[key.strip()]
+        if not values:
+            raise InputError(f"--grid {axis}: write it as key=a,b,c or as key=low..high/count")
+        grid[key.strip()] = values
+    return grid
+
+
+def _range(axis: str, text: str) -> list[float]:
+    """Whole numbers if both ends are written as such."""
+    number = r"\s*(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)\s*"
+    found = re.fullmatch(rf"{number}\.\.{number}/\s*([1-9]\d?)\s*(log)?", text)
+    if not found or (found[4] and min(float(found[1]), float(found[2])) <= 0):
+        raise InputError(
+            f"--grid {axis}: write a range as low..high/count, or with ends above zero as low..high/countlog"
+        )
+    spaced = (np.geomspace if found[4] else np.linspace)(float(found[1]), float(found[2]), int(found[3]))
+    is_whole = found[1].lstrip("-").isdecimal() and found[2].lstrip("-").isdecimal()
+    return list(dict.fromkeys(round(value) if is_whole else float(f"{value:.3g}") for value in spaced))

@@ -13,6 +13,7 @@ from torch import Tensor
 from protfad_dist.common.arrays import offsets, ranks_within
 from protfad_dist.common.errors import RunError
 from protfad_dist.compute.device import fetch, is_out_of_memory, move
+from protfad_dist.embedders.esm2 import RESIDUES, VOCABULARY
 from protfad_dist.ops.attention import packed_attention
 from protfad_dist.ops.linear import frozen_linear
 from protfad_dist.ops.rows import add_and_norm
@@ -21,8 +22,6 @@ from protfad_dist.shards.samples import BLOCK
 WINDOW = 1022  # the longest that ESM-2 was trained on
 TOKEN_DROPOUT_SCALE = 0.88  # 1 - 0.15 * 0.8, with nothing masked
 PASS_TOKENS = {"cpu": 2048, "cuda": 32768}  # on a CPU, a pass should stay in the cache
-RESIDUES = "LAGVSERTIDPKQNFYMHWCXBUZO"
-VOCABULARY = ["<cls>", "<pad>", "<eos>", "<unk>", *RESIDUES, ".", "-", "<null_1>", "<mask>"]
 START, END = VOCABULARY.index("<cls>"), VOCABULARY.index("<eos>")
 TOKENS = np.full(256, VOCABULARY.index("X"))
 TOKENS[list(RESIDUES.encode())] = [VOCABULARY.index(residue) for residue in RESIDUES]

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from protfad_dist.annotate.annotation import MODALITY_NAMES
-from protfad_dist.common.arrays import positions, ragged
+from protfad_dist.common.arrays import list_lengths, positions
+from protfad_dist.modalities.modality import present_names
 from protfad_dist.shards.reader import Data
 
 IDENTITY_CUTOFFS = (30, 40, 50, 70, 95)
@@ -15,9 +15,9 @@ Groups = dict[str, np.ndarray]  # a mask over the proteins for each
 
 def by_identity(data: Data, rows: np.ndarray, hits: pa.Table | None) -> Groups:
     """A benchmark's own bins; else by the best hit's identical residues as a share of the whole protein."""
-    official = data.table("identity")
-    if official is not None and (positions(data.ids(rows), official["protein"]) >= 0).any():
-        bins = {cutoff: official.filter(pc.field("cutoff") == cutoff)["protein"] for cutoff in IDENTITY_CUTOFFS}
+    benchmark_bins = data.table("identity")
+    if benchmark_bins is not None and (positions(data.ids(rows), benchmark_bins["protein"]) >= 0).any():
+        bins = {cutoff: benchmark_bins.filter(pc.field("cutoff") == cutoff)["protein"] for cutoff in IDENTITY_CUTOFFS}
         return {f"<{cutoff}%": positions(data.ids(rows), ids) >= 0 for cutoff, ids in bins.items()}
     if hits is None:
         return {}
@@ -29,6 +29,11 @@ def by_identity(data: Data, rows: np.ndarray, hits: pa.Table | None) -> Groups:
 
 def by_modalities(data: Data, rows: np.ndarray) -> Groups:
     index = data.index.take(rows)
-    has = np.asarray(index["embedded"]), ragged(index["entries"])[1] > 0, index["structure_residues"].to_numpy() > 0
-    masks = np.array([1, 2, 4]) @ np.stack(has)
-    return {MODALITY_NAMES[mask].replace(";", " + ") or "none": masks == mask for mask in np.unique(masks)[::-1]}
+    presence = {
+        "sequence": np.asarray(index["embedded"]),
+        "domains": list_lengths(index["entries"]) > 0,
+        "structure": index["structure_residues"].to_numpy() > 0,
+    }
+    names = np.asarray(present_names(presence, len(rows)))
+    richest_first = sorted(set(names), key=lambda name: (-len(name), name))
+    return {name.replace(";", " + ") or "none": names == name for name in richest_first}

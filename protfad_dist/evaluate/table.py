@@ -7,12 +7,12 @@ import pyarrow as pa
 from scipy import sparse
 
 from protfad_dist.biology.matching import IdIndex
-from protfad_dist.biology.ontology import Ontology, is_informative
+from protfad_dist.biology.ontology import Ontology
 from protfad_dist.common.arrays import Column, positions
 from protfad_dist.common.errors import InputError
 from protfad_dist.evaluate.baselines import Prediction
 from protfad_dist.formats.predictions import read_predictions
-from protfad_dist.tasks.task import GO_NAMESPACES
+from protfad_dist.tasks import Task
 
 # A float32 from 0 to 1 has 30 bits, which sort as it does. With its cell's number above them, one sort of integers
 # orders the matrix and puts the greatest of repeated pairs last.
@@ -20,7 +20,7 @@ SCORE_BITS = 30
 MOST_CELLS = 1 << (64 - SCORE_BITS)
 
 
-def table_prediction(path: Path, ids: Column, task: str, ontology: Ontology | None, notes: list[str]) -> Prediction:
+def table_prediction(path: Path, ids: Column, task: Task, ontology: Ontology | None, notes: list[str]) -> Prediction:
     """Rows about other proteins or other tasks are ignored. Of repeated pairs the greatest score counts."""
     table = read_predictions(path)
     proteins, named = _distinct(table["protein"]), _distinct(table["term"])
@@ -31,7 +31,7 @@ def table_prediction(path: Path, ids: Column, task: str, ontology: Ontology | No
     current = [_current(term, task, ontology) for term in named.to_pylist()]
     terms = sorted({term for own in current for term in own})
     if not terms:
-        raise InputError(f"{path}: none of its terms, such as {named[0]}, belongs to {task}")
+        raise InputError(f"{path}: none of its terms, such as {named[0]}, belongs to {task.name}")
     if len(ids) * len(terms) >= MOST_CELLS:
         raise InputError(f"{path}: {len(ids):,} proteins by {len(terms):,} terms is over {MOST_CELLS:,} pairs")
     if unused := sum(not own for own in current):
@@ -57,11 +57,8 @@ def _distinct(coded: pa.ChunkedArray) -> pa.Array:
     return pa.chunked_array([chunk.dictionary for chunk in coded.chunks], pa.string()).unique()
 
 
-def _current(term: str, task: str, ontology: Ontology | None) -> list[str]:
-    own = [term.removeprefix("EC:")] if task == "ec" else [term]
-    if task in GO_NAMESPACES and ontology:
-        own = [live for live in ontology.current(term) if ontology.namespaces[live] == GO_NAMESPACES[task]]
-    return [one for one in own if is_informative(one, task, ontology)]
+def _current(label: str, task: Task, ontology: Ontology | None) -> list[str]:
+    return [term for term in task.terms_for(label, ontology) if task.is_informative(term, ontology)]
 
 
 def _greatest(keys: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

@@ -6,11 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from protfad_dist.evidence.transfer import Evidence
+from protfad_dist.evidence.source import SOURCES, Evidence
 
-CHANNELS = {"network": 2, "neighbours": 1, "embeddings": 2, "homology": 5, "interactions": 1, "priors": 4}
-CHANNELS |= {"interpro2go": 1, "names": 2}
 CANDIDATE = 2e-3  # a pair that no source gives this much scores zero
+FEATURE_SCALE = 4.0  # about the size of a logit
 HIDDEN = 32
 CHUNK = 1 << 14
 
@@ -23,11 +22,12 @@ class Blender(nn.Module):
 
     def __init__(self, sources: Sequence[str], method: str, frequency: np.ndarray) -> None:
         super().__init__()
-        self.sources, self.frequency = list(sources), frequency.astype(np.float32)
+        self.channels = {name: SOURCES.get(name).channels for name in sources}
+        self.frequency = frequency.astype(np.float32)
         self.log_slope, self.offset = nn.Parameter(torch.zeros(())), nn.Parameter(torch.zeros(()))
         self.correction = None
         if method == "stack":
-            inputs = 2 + sum(CHANNELS[name] + 2 for name in sources)
+            inputs = 2 + sum(channels + 2 for channels in self.channels.values())
             last = nn.Linear(HIDDEN, 1, bias=False)
             nn.init.zeros_(last.weight)
             self.correction = nn.Sequential(nn.Linear(inputs, HIDDEN), nn.SiLU(), last)
@@ -35,21 +35,21 @@ class Blender(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """Logits of [pairs, features]."""
         logits: Tensor = features[:, 0] * self.log_slope.exp() + self.offset
-        return logits + self.correction(features / 4)[:, 0] if self.correction else logits
+        return logits + self.correction(features / FEATURE_SCALE)[:, 0] if self.correction else logits
 
     def scores(self, evidence: Mapping[str, Evidence], proteins: int) -> np.ndarray:
         rows, columns = self.candidates(evidence, proteins)
         scores = np.zeros((proteins, len(self.frequency)), np.float32)
         for start in range(0, len(rows), CHUNK):
             pairs = rows[start : start + CHUNK], columns[start : start + CHUNK]
-            scores[pairs] = self.pair_scores({name: own.at(*pairs) for name, own in evidence.items()}, pairs[1])
+            scores[pairs] = self.pair_scores({name: said.at(*pairs) for name, said in evidence.items()}, pairs[1])
         return scores
 
     def candidates(self, evidence: Mapping[str, Evidence], proteins: int) -> tuple[np.ndarray, np.ndarray]:
         """Proteins and terms. Each protein's likeliest term is among them."""
         support = np.zeros((proteins, len(self.frequency)), np.float32)
-        for own in evidence.values():
-            np.maximum(support, own.scores[0], out=support, where=(own.strength > 0)[:, None])
+        for said in evidence.values():
+            np.maximum(support, said.scores[0], out=support, where=(said.strength > 0)[:, None])
         rows, columns = np.nonzero(support >= support.max(1, keepdims=True).clip(1e-30, CANDIDATE))
         return rows, columns
 
@@ -60,23 +60,30 @@ class Blender(nn.Module):
 
     def features(self, evidence: Mapping[str, Evidence], columns: np.ndarray) -> Tensor:
         """[pairs, features], from evidence `at` those pairs."""
-        total, count = np.zeros((2, len(columns)), np.float32)
-        for name in filter(evidence.__contains__, self.sources):
-            answers = (evidence[name].strength > 0) & ((count == 0) | (self.correction is None))
-            total += evidence[name].scores[0] * answers
-            count += answers
+        total, answering = np.zeros((2, len(columns)), np.float32)
+        for name in self.channels:
+            if name in evidence:
+                counts = evidence[name].strength > 0
+                if self.correction:
+                    counts &= answering == 0
+                total += evidence[name].scores[0] * counts
+                answering += counts
         # A vote is often exactly 0 or 1, which says less than a network that comes as close.
-        features = [_logit(total / np.maximum(count, 1), 1e-6 if "network" in self.sources else 1e-2)]
+        features = [_logit(total / np.maximum(answering, 1), 1e-6 if "network" in self.channels else 1e-2)]
         if self.correction:
             features.append(_logit(self.frequency[columns], 1e-4))
-            for name in self.sources:
-                if own := evidence.get(name):
-                    features += [_logit(scores, 1e-2) for scores in own.scores]
-                    features += [torch.zeros(len(columns))] * (CHANNELS[name] - len(own.scores))  # no annotations
-                    features += [torch.from_numpy(4 * own.strength).float(), torch.full((len(columns),), 4.0)]
-                else:
-                    features += [torch.zeros(len(columns))] * (CHANNELS[name] + 2)
+            for name, channels in self.channels.items():
+                features += _source_features(evidence.get(name), channels, len(columns))
         return torch.stack(features).T
+
+
+def _source_features(evidence: Evidence | None, channels: int, pairs: int) -> list[Tensor]:
+    """A source's scores, its strength, and whether it could be asked. What it did not give is zero."""
+    if evidence is None:
+        return [torch.zeros(pairs)] * (channels + 2)
+    scores = [_logit(channel, 1e-2) for channel in evidence.scores]
+    scores += [torch.zeros(pairs)] * (channels - len(scores))
+    return [*scores, torch.from_numpy(FEATURE_SCALE * evidence.strength).float(), torch.full((pairs,), FEATURE_SCALE)]
 
 
 def _logit(shares: np.ndarray, floor: float) -> Tensor:

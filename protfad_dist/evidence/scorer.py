@@ -4,17 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import torch
 from scipy.special import expit, logit
 
-from protfad_dist.common.arrays import ragged
-from protfad_dist.common.errors import InputError
 from protfad_dist.evidence.blend import Blender
-from protfad_dist.evidence.sources import Relations, Sources
-from protfad_dist.evidence.transfer import Evidence
+from protfad_dist.evidence.panel import Found, Panel, gate_of
+from protfad_dist.evidence.source import Evidence, Session
 from protfad_dist.models.bundle import under
-from protfad_dist.models.trained import Card, Model
-from protfad_dist.shards.manifest import Embedder
+from protfad_dist.models.trained import Model
 
 DECIMALS = 4
 FLOOR = 0.01  # tables leave out lower scores
@@ -34,17 +30,19 @@ class Scored(NamedTuple):
         return self.scores if self.enzyme is None else (self.scores * self.enzyme[:, None]).round(DECIMALS)
 
 
-class Scorer:
-    def __init__(self, model: Model) -> None:
-        self.model, self.sources = model, Sources(model)
+class Scorer(Panel):
+    """A panel with the model's blend."""
+
+    def __init__(self, model: Model, session: Session) -> None:
+        super().__init__(model, session)
         self.blender = Blender(model.card.sources, model.card.method, model.tables["terms"]["frequency"].to_numpy())
         self.blender.load_state_dict(under(model.tensors, "blend."))
 
-    def score(self, proteins: pa.Table, relations: Relations) -> Scored:
-        evidence, gate = self.sources.gather(proteins, relations)
+    def score(self, proteins: pa.Table, found: Found) -> Scored:
+        evidence = self.gather(proteins, found)
         separate = self.blender.scores(evidence, len(proteins)).round(DECIMALS)
-        weights = self.model.card.enzyme_weights
-        enzyme = None if gate is None else enzyme_chance(gate, separate.max(1), weights)
+        gate = gate_of(evidence)
+        enzyme = None if gate is None else enzyme_chance(gate, separate.max(1), self.model.card.enzyme_weights)
         return Scored(self.model.consistent(separate), separate, enzyme, evidence)
 
 
@@ -64,44 +62,3 @@ def ranked_pairs(scores: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, np.n
     units = np.rint(scores[rows, columns] * 10**DECIMALS).astype(np.int64)
     order = np.argsort(rows * (10**DECIMALS + 1) - units, kind="stable")
     return rows[order], columns[order], units[order] / 10**DECIMALS
-
-
-def require_same_vectors(card: Card, given: Embedder | None, source: object) -> None:
-    """Vectors of another model would give scores that look right and mean nothing."""
-    own = card.embedder
-    if not (own and given and card.shape.sequence_width):
-        return
-    if own.weights and given.weights:
-        differs = own.weights != given.weights
-    else:
-        differs = bool(own.model and given.model) and own.model != given.model
-    if differs or own.width != given.width:
-        raise InputError(
-            f"{source}: has sequence vectors of {given.model or 'an unnamed model'} (width {given.width}), but the "
-            f"{card.task} model was trained on those of {own.model or 'an unnamed model'} (width {own.width})"
-        )
-
-
-def require_familiar_vectors(model: Model, vectors: np.ndarray) -> None:
-    """Ready vectors name no model, but those of one language model all point much the same way, and not another's."""
-    if len(vectors) and (centre := model.tensors.get("vectors.centre")) is not None:
-        found = float(torch.cosine_similarity(torch.tensor(vectors), centre[None]).median())
-        usual = float(model.tensors["vectors.least_cosine"])
-        if found < usual / 2 and usual > 0.3:
-            raise InputError(
-                f"the ready embeddings are not of the model that {model.card.task} was trained with: their cosine with "
-                f"its mean vector is {found:.2f}, where its own proteins have at least {usual:.2f}"
-            )
-
-
-def vector_signature(proteins: pa.Table, width: int) -> dict[str, torch.Tensor]:
-    """What `require_familiar_vectors` compares with."""
-    values = ragged(proteins["embedding"])[0]
-    if not (width and len(values)):
-        return {}
-    vectors = torch.tensor(values).float().view(-1, width)
-    centre = vectors.mean(0)
-    return {
-        "vectors.centre": centre,
-        "vectors.least_cosine": torch.cosine_similarity(vectors, centre[None]).quantile(0.01),
-    }

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protfad_dist.biology.matching import ABSENT, AMBIGUOUS, IdIndex
-from protfad_dist.biology.ontology import incidence
 from protfad_dist.common.arrays import Column, offsets, owners, positions, ragged, ranks_within
 from protfad_dist.common.errors import InputError
+from protfad_dist.common.matrices import incidence
 from protfad_dist.formats.proteins.records import NOT_UTF8, SCHEMA
 from protfad_dist.formats.text.files import quote
 from protfad_dist.formats.text.folders import companion, short_names

@@ -11,7 +11,7 @@ from protfad_dist.common.arrays import list_column, owners, positions, ragged
 from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
 from protfad_dist.featurize.catalog import Catalog
-from protfad_dist.featurize.labels import assign_tasks, term_table
+from protfad_dist.featurize.labels import IS_GO, assign_tasks, term_table
 from protfad_dist.formats.proteins.reader import read_proteins
 from protfad_dist.formats.sifts import read_sifts
 from protfad_dist.formats.splits import read_ids
@@ -64,7 +64,7 @@ def _mark(batch: pa.RecordBatch, held_keys: pa.Array, ontology: Ontology | None)
     table = term_table(pa.array(terms, pa.string()), batch["evidence"].flatten())
     table = table.append_column("row", pa.array(owners(counts)))
     table = assign_tasks(table.filter(pc.field("kind") == "go"), ontology, set())
-    table = table.sort_by([("row", "ascending"), ("term", "ascending")])
+    table = table.filter(IS_GO).sort_by([("row", "ascending"), ("term", "ascending")])
     columns = {
         "protein": batch["protein"],
         "md5": batch["md5"],

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.embedders.hub import weights_bytes, weights_digest
+from protfad_dist.embedders.embedder import embedder_for
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.joins import join_domains, join_structures, join_vectors, read_all_chains
 from protfad_dist.featurize.plan import Plan
@@ -18,6 +18,7 @@ from protfad_dist.formats.proteins.reader import read_proteins
 from protfad_dist.formats.proteins.records import Record, to_batch
 from protfad_dist.formats.structures import StructureFile, list_structures
 from protfad_dist.formats.text.folders import DOMAIN_SUFFIXES, PROTEIN_SUFFIXES, expand
+from protfad_dist.modalities.modality import stored_modalities
 
 
 def with_files_listed(inputs: Inputs) -> Inputs:
@@ -41,6 +42,7 @@ def make_plan(inputs: Inputs, scratch: Path, pool: Pool, benchmark: Benchmark | 
         raise InputError(f"{', '.join(map(str, catalog.files))}: no usable protein{cause}")
 
     plan = Plan(catalog, scratch, inputs.shard_size, inputs.taxon)
+    plan.modalities = stored_modalities(inputs.modalities)
     if benchmark and inputs.benchmark and benchmark.structures:
         structures[inputs.benchmark] = benchmark.structures
     for path, files in structures.items():
@@ -52,13 +54,12 @@ def make_plan(inputs: Inputs, scratch: Path, pool: Pool, benchmark: Benchmark | 
     return plan
 
 
-def sequence_model(plan: Plan, name: str | None, blocks: bool = False) -> SequenceModel | None:
-    """The model is looked for only if some protein needs it."""
-    if name is None:
+def sequence_model(plan: Plan, name: str | None, precision: str, blocks: bool = False) -> SequenceModel | None:
+    """The model is looked for only if some protein lacks a ready vector."""
+    if name is None or not (plan.catalog.usable & ~plan.has_ready).any():
         return None
-    if (plan.catalog.usable & ~plan.has_ready).any():
-        return SequenceModel(name, weights_digest(name), blocks, weights_bytes(name))
-    return SequenceModel(name, None, blocks, 0)
+    embedder = embedder_for(name, precision)
+    return SequenceModel(embedder, embedder.fingerprint(), blocks)
 
 
 def _chains_as_proteins(files: list[StructureFile], pool: Pool) -> Iterator[pa.RecordBatch]:

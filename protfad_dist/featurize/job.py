@@ -19,25 +19,28 @@ from protfad_dist.common.errors import InputError
 from protfad_dist.common.files import checksum, digest
 from protfad_dist.common.storage import Store, open_store
 from protfad_dist.config.schema import Inputs
-from protfad_dist.embedders.hub import DEFAULT_ESM, weights_digest
+from protfad_dist.embedders.embedder import DEFAULT_MODEL, EMBEDDERS, embedder_for
+from protfad_dist.embedders.hub import weights_digest
 from protfad_dist.featurize.corpus import read_corpus
 from protfad_dist.featurize.entries import describe_entries
 from protfad_dist.featurize.intake import make_plan, sequence_model, with_files_listed
 from protfad_dist.featurize.labels import collect_labels
 from protfad_dist.featurize.pool import Pool
-from protfad_dist.featurize.shards import Built, build_shards
+from protfad_dist.featurize.shards import ShardsWritten, build_shards
 from protfad_dist.featurize.splits import assign_splits
 from protfad_dist.featurize.units import receipt_file
 from protfad_dist.formats.benchmark import read_benchmark
 from protfad_dist.formats.entries import read_interpro2go
-from protfad_dist.formats.obo import read_obo
-from protfad_dist.shards.manifest import NAME, Embedder, Manifest
+from protfad_dist.formats.obo import read_ontologies
+from protfad_dist.modalities.modality import stored_modalities
+from protfad_dist.shards.manifest import NAME, Manifest, VectorOrigin
 from protfad_dist.shards.writer import is_intact, put_table
+from protfad_dist.tasks import TASKS
 
 OURS = re.compile(r"\w+-[0-9a-f]{12}\.(tar|parquet)|[0-9a-f]{16}\.json")
 
 
-def featurize(folder: Path | str, inputs: Inputs, pool: Pool) -> tuple[Manifest, Built | None]:
+def featurize(folder: Path | str, inputs: Inputs, pool: Pool) -> tuple[Manifest, ShardsWritten | None]:
     """The manifest, and what this run did; None if the folder was up to date."""
     if inputs.esm == "none" and inputs.embeddings:
         raise InputError("--esm none leaves the sequence modality out, so it cannot go with --embeddings")
@@ -72,18 +75,22 @@ def inputs_digest(inputs: Inputs) -> str:
         return checksum(value)
 
     local_models = [weights_digest(name) for name in (inputs.esm, inputs.text_model) if name and Path(name).exists()]
-    return digest(__version__, {name: describe(value) for name, value in inputs}, local_models)
+    plug_ins = [repr(task) for task in TASKS.plug_ins().values()]
+    plug_ins += [modality.version for modality in stored_modalities(inputs.modalities)]
+    if inputs.esm and any(kind.accepts(inputs.esm) for kind in EMBEDDERS.plug_ins().values()):
+        plug_ins.append(embedder_for(inputs.esm).fingerprint())
+    return digest(__version__, {name: describe(value) for name, value in inputs}, local_models, plug_ins)
 
 
-def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool) -> tuple[Manifest, Built]:
-    """Whatever can be wrong with the input is found before ESM-2 starts."""
+def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool) -> tuple[Manifest, ShardsWritten]:
+    """Whatever can be wrong with the input is found before the embedder starts."""
     tables: dict[str, pa.Table] = {}
     benchmark = read_benchmark(inputs.benchmark) if inputs.benchmark else None
     plan = make_plan(inputs, scratch, pool, benchmark)
     catalog, notes = plan.catalog, plan.notes
     say(f"Read {len(catalog):,} proteins, {catalog.lengths.sum():,} residues")
     if inputs.ontology:
-        tables["ontology"] = read_obo(inputs.ontology)
+        tables["ontology"] = read_ontologies(inputs.ontology)
     if inputs.interpro2go:
         tables["interpro2go"] = _interpro2go(inputs.interpro2go, inputs)
     ontology = Ontology(tables["ontology"]) if inputs.ontology else None
@@ -98,9 +105,9 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
         tables["identity"] = benchmark.identity
         tables["missing"] = pa.table({"protein": pa.array(benchmark.missing, pa.string())})
 
-    esm = None if inputs.esm == "none" else inputs.esm or (None if inputs.embeddings else DEFAULT_ESM)
+    esm = None if inputs.esm == "none" else inputs.esm or (None if inputs.embeddings else DEFAULT_MODEL)
     esm = str(Path(esm).resolve()) if esm and Path(esm).exists() else esm
-    model = sequence_model(plan, esm, inputs.blocks)
+    model = sequence_model(plan, esm, pool.precision, inputs.blocks)
     text_model = None if inputs.text_model == "none" or not inputs.entries else inputs.text_model
     if inputs.entries:
         tables["entries"] = describe_entries(inputs.entries, occurring, text_model, store, pool)
@@ -108,26 +115,23 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
     tables["index"] = index = built.index.append_column("split", splits)
 
     counts = _counts(index) | {"missing": len(benchmark.missing) if benchmark else 0}
+    weights = model.fingerprint if model else None
+    origin = VectorOrigin(model=esm, weights=weights, width=built.width, blocks=bool(model and model.blocks))
     manifest = Manifest(
         release=__version__,
         inputs_digest=wanted,
         shards=[receipt.shard for receipt in built.receipts],
         tables={name: put_table(store, name, table) for name, table in tables.items()},
         counts=counts,
-        embedder=Embedder(
-            model=esm,
-            weights=model.weights if model else None,
-            width=built.width,
-            blocks=bool(model and model.weights and model.blocks),
-        )
-        if built.width
-        else None,
+        embedder=origin if built.width else None,
         text_model=text_model,
         benchmark=benchmark.name if benchmark else None,
         vocabulary=benchmark.vocabulary if benchmark else {},
         evidence=labels.evidence,
         mixes_snapshots=labels.mixes_snapshots,
         until=inputs.until,
+        plugin_tasks=[name for name in labels.evidence if name in TASKS.plug_ins()],
+        modalities=[modality.name for modality in plan.modalities],
         notes=notes,
     )
     return manifest, built

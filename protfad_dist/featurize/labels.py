@@ -16,14 +16,16 @@ from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.formats.benchmark import Benchmark
 from protfad_dist.formats.labels import LabelFile, read_labels
 from protfad_dist.shards.labels import ANNOTATION
-from protfad_dist.tasks.task import GO_NAMESPACES, LabelEvidence
+from protfad_dist.tasks import TASKS, LabelEvidence
+from protfad_dist.tasks.classes import CLASS
+from protfad_dist.tasks.enzymes import EC
+from protfad_dist.tasks.go import ANY_ASPECT, ASPECTS
 
-TASK_OF_NAMESPACE = {namespace: task for task, namespace in GO_NAMESPACES.items()}
-UNPLACED = "go"  # the task of a GO term when no ontology says which aspect it belongs to
 SCHEMA = pa.schema(
     {"row": pa.int64(), "task": pa.string(), "term": pa.string(), "evidence": pa.string(), "date": pa.date32()}
 )
-IS_GO = pc.starts_with(pc.field("task"), "go")
+GO_TASKS = [task.name for task in (*ASPECTS, ANY_ASPECT)]
+IS_GO = pc.field("task").isin(GO_TASKS)
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def collect_labels(
     if unknown:
         examples = ", ".join(sorted(unknown)[:3])
         catalog.messages.append(
-            f"{len(unknown):,} GO terms are obsolete or not in the ontology, and are left out: {examples}"
+            f"{len(unknown):,} terms are obsolete or not in the ontology, and are left out: {examples}"
         )
 
     kept = from_proteins.filter(~pc.field("task").isin(pc.unique(from_files["task"])))
@@ -57,7 +59,7 @@ def collect_labels(
     chosen = with_wanted_evidence(candidates, inputs.evidence, catalog.messages)
 
     annotations = pa.concat_tables([from_proteins, from_files]).filter(IS_GO)
-    annotations = annotations.set_column(1, "task", pa.repeat(ANNOTATION, len(annotations)))
+    annotations = annotations.set_column(1, "task", pa.repeat(ANNOTATION.name, len(annotations)))
     labels = pa.concat_tables([chosen, annotations])
     labels = labels.group_by(["row", "task", "term"], use_threads=False).aggregate([("date", "min")])
     labels = labels.sort_by([(name, "ascending") for name in ("task", "row", "term")])
@@ -92,7 +94,7 @@ def with_wanted_evidence(labels: pa.Table, codes: list[str], notes: list[str]) -
     wanted = {one for code in codes for one in (EXPERIMENTAL if code == "EXPERIMENTAL" else [code])} or EXPERIMENTAL
     exempt = np.asarray(labels["evidence"].is_null())
     if not codes:
-        exempt = exempt | ~np.asarray(pc.starts_with(labels["task"], "go"))
+        exempt = exempt | ~np.asarray(pc.starts_with(labels["term"], "GO:"))
     keep = exempt | has_code(labels["evidence"], wanted)
     if not keep.all():
         kind = ", ".join(codes) or "experimental"
@@ -119,22 +121,34 @@ def term_table(terms: pa.Array, evidence: pa.Array) -> pa.Table:
     return pa.table({"term": terms, "kind": kinds, "evidence": evidence, "date": pa.nulls(len(terms), pa.date32())})
 
 
-def assign_tasks(table: pa.Table, ontology: Ontology | None, unknown: set[str]) -> pa.Table:
-    """GO ids become current ones, each with the task of its aspect. Those that cannot are added to `unknown`."""
-    is_go = pc.field("kind") == "go"
-    plain = table.filter(~is_go) if ontology else table
-    parts = [plain.append_column("task", plain["kind"])]
-    if ontology:
-        current = {term: ontology.current(term) for term in pc.unique(table.filter(is_go)["term"]).to_pylist()}
-        unknown |= {term for term, live in current.items() if not live}
-        triples = [
-            {"given": term, "term": new, "task": TASK_OF_NAMESPACE.get(ontology.namespaces[new], UNPLACED)}
-            for term, live in current.items()
-            for new in live
-        ]
-        mapping = pa.Table.from_pylist(triples, pa.schema(dict.fromkeys(("given", "term", "task"), pa.string())))
-        parts.append(table.filter(is_go).rename_columns({"term": "given"}).join(mapping, "given", join_type="inner"))
-    return pa.concat_tables(part.select(SCHEMA.names).cast(SCHEMA) for part in parts)
+def assign_tasks(labels: pa.Table, ontology: Ontology | None, unknown: set[str]) -> pa.Table:
+    """Each label as the current terms of the tasks that it belongs to. An ontology's id that has none is `unknown`."""
+    pairs = []
+    for row in labels.group_by(["term", "kind"], use_threads=False).aggregate([]).to_pylist():
+        found = _tasks_and_terms(row["term"], row["kind"], ontology)
+        if not found:
+            unknown.add(row["term"])
+        pairs += [{"label": row["term"], "kind": row["kind"], "task": task, "term": term} for task, term in found]
+    mapping = pa.Table.from_pylist(pairs, pa.schema(dict.fromkeys(("label", "kind", "task", "term"), pa.string())))
+    assigned = labels.rename_columns({"term": "label"}).join(mapping, ["label", "kind"], join_type="inner")
+    return assigned.select(SCHEMA.names).cast(SCHEMA)
+
+
+def _tasks_and_terms(label: str, kind: str, ontology: Ontology | None) -> list[tuple[str, str]]:
+    """Plug-in tasks may take any label, beside its usual task. Only a label that none takes is a class."""
+    found = [(task.name, term) for task in TASKS.plug_ins().values() for term in task.terms_for(label, ontology)]
+    prefix = label.partition(":")[0]
+    if kind == "ec":
+        return [*found, (EC.name, label)]
+    if kind == "go" and ontology and "GO" in ontology.prefixes:
+        aspect_of = {aspect.namespace: aspect.name for aspect in ASPECTS}
+        terms = ontology.current(label)
+        return found + [(aspect_of.get(ontology.namespaces[term], ANY_ASPECT.name), term) for term in terms]
+    if kind == "go":
+        return [*found, (ANY_ASPECT.name, label)]
+    if ontology and prefix in ontology.prefixes and not TASKS.find(prefix.lower()):
+        return found + [(prefix.lower(), term) for term in ontology.current(label) if term.startswith(f"{prefix}:")]
+    return found or [(CLASS.name, label)]
 
 
 def _from_protein_files(inputs: Inputs, catalog: Catalog, ontology: Ontology | None, unknown: set[str]) -> pa.Table:

@@ -14,6 +14,7 @@ from protfad_dist.featurize.units import SequenceModel, Unit
 from protfad_dist.formats.domains import merge_matches
 from protfad_dist.formats.structures import StructureFile
 from protfad_dist.formats.terms import accession
+from protfad_dist.modalities.modality import Modality
 
 MATCH = np.dtype([(name, np.int32) for name in ("row", "entry", "start", "end")])
 MAX_DOMAINS = 5000  # of one protein, after merging; attention over them takes memory by the square of their number
@@ -31,6 +32,7 @@ class Plan:
         self.structures: dict[int, list[StructureFile]] = defaultdict(list)
         self.taxa = catalog.column("taxon").fill_null(taxon or 0).to_numpy()
         self.has_ready = np.zeros(len(catalog), bool)
+        self.modalities: list[type[Modality]] = []  # of plug-ins
         self.ready_width = 0
         self.ready_sample = np.empty((0, 0), np.float32)
         self.notes = catalog.messages
@@ -78,6 +80,7 @@ class Plan:
                         place: self.structures[row] for place, row in enumerate(rows.tolist()) if row in self.structures
                     },
                     model=model,
+                    modalities=self.modalities,
                 ),
             )
 

@@ -10,12 +10,17 @@ JOBS_PER_GPU = 2  # one keeps it busy while the other is read or written
 
 
 class Pool(Protocol):
+    @property
+    def precision(self) -> str:
+        """Of the models that its workers run."""
+
     def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
         """Call a method of `Worker` on each job. Jobs are drawn as workers fall free; results come in any order."""
 
 
 class LocalPool:
     def __init__(self, precision: str = "auto") -> None:
+        self.precision = precision
         self.worker = Worker(precision)
 
     def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:

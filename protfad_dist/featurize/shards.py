@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.biology.ontology import incidence
 from protfad_dist.common.arrays import list_column
 from protfad_dist.common.console import progress
 from protfad_dist.common.errors import InputError
+from protfad_dist.common.matrices import incidence
 from protfad_dist.common.storage import Store
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.pool import Pool
@@ -17,7 +17,7 @@ from protfad_dist.featurize.units import Receipt, SequenceModel, Unit
 
 
 @dataclass(frozen=True)
-class Built:
+class ShardsWritten:
     receipts: list[Receipt]
     index: pa.Table
     width: int
@@ -25,7 +25,7 @@ class Built:
     computed_residues: int
 
 
-def build_shards(store: Store, plan: Plan, model: SequenceModel | None, pool: Pool) -> Built:
+def build_shards(store: Store, plan: Plan, model: SequenceModel | None, pool: Pool) -> ShardsWritten:
     catalog = plan.catalog
     rows_of: dict[str, np.ndarray] = {}
     receipts: dict[str, Receipt] = {}
@@ -50,7 +50,7 @@ def build_shards(store: Store, plan: Plan, model: SequenceModel | None, pool: Po
 
     widths = {receipt.width for receipt in receipts.values()} - {0}
     if len(widths) > 1:
-        raise InputError(f"the ready embeddings and the ESM-2 model differ in width: {sorted(widths)}")
+        raise InputError(f"the ready embeddings and the embedder differ in width: {sorted(widths)}")
     shard, residues = np.full(len(catalog), -1, np.int32), np.zeros(len(catalog), np.int32)
     embedded = np.zeros(len(catalog), bool)
     for number, (key, rows) in enumerate(rows_of.items()):
@@ -58,7 +58,7 @@ def build_shards(store: Store, plan: Plan, model: SequenceModel | None, pool: Po
         for place, note in receipts[key].notes.items():
             catalog.note(rows[place], note)
     for row in np.flatnonzero(catalog.usable & ~embedded) if widths else []:
-        catalog.note(row, "no ready embedding, and no ESM-2 model named to make one")
+        catalog.note(row, "no ready embedding, and no embedder named to make one")
     row, entry = np.concatenate(pairs, axis=1)
     entries = incidence(row, entry, (len(catalog), int(entry.max(initial=0)) + 1))
     more = {
@@ -71,4 +71,4 @@ def build_shards(store: Store, plan: Plan, model: SequenceModel | None, pool: Po
     index = catalog.table()
     for name, column in more.items():
         index = index.append_column(name, [column])
-    return Built([receipts[key] for key in rows_of], index, max(widths, default=0), written, computed)
+    return ShardsWritten([receipts[key] for key in rows_of], index, max(widths, default=0), written, computed)

@@ -1,5 +1,6 @@
 """A unit of work, which becomes one shard, and the receipt that says it is done."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,17 +8,20 @@ from pydantic import BaseModel, ValidationError
 
 from protfad_dist.common.files import digest
 from protfad_dist.common.storage import Store
+from protfad_dist.embedders.embedder import Embedder
 from protfad_dist.formats.structures import StructureFile
+from protfad_dist.modalities.modality import Modality
 from protfad_dist.shards.manifest import FORMAT, StoredFile
 from protfad_dist.shards.writer import is_intact
 
 
 @dataclass(frozen=True)
 class SequenceModel:
-    name: str
-    weights: str | None  # None if every protein has a ready vector, so that the model is never opened
-    blocks: bool
-    bytes: int  # of its weights
+    """The embedder of a job, not yet loaded."""
+
+    embedder: Embedder
+    fingerprint: str
+    blocks: bool  # block sums are wanted
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,16 @@ class Unit:
     matches: np.ndarray  # [4, matches]: place of the protein, entry, start, end
     ready: dict[int, np.ndarray]  # by place
     structures: dict[int, list[StructureFile]]
-    model: SequenceModel | None
+    model: SequenceModel | None  # None if no protein needs one
+    modalities: Sequence[type[Modality]] = ()  # of plug-ins, which add an array each
     embedded: tuple[dict[str, np.ndarray], int] | None = None  # by a GPU, ahead: vectors, and residues computed
 
     @property
     def key(self) -> str:
         return digest(
             [FORMAT, self.bits, self.proteins, self.md5, list(self.ready)],
-            [self.model.weights, self.model.blocks] if self.model else None,
+            [self.model.fingerprint, self.model.blocks] if self.model else None,
+            [(modality.name, modality.version) for modality in self.modalities],
             {place: [(file.names, file.fingerprint) for file in files] for place, files in self.structures.items()},
             *(array.tobytes() for array in (self.taxa, self.matches, *self.ready.values())),
         )
@@ -52,7 +58,7 @@ class Receipt(BaseModel):
     embedded: list[bool]
     structure_residues: list[int]
     notes: dict[int, str]
-    computed_residues: int  # that ESM-2 ran on
+    computed_residues: int  # that the embedder ran on
 
     def write(self, store: Store) -> None:
         store.write(receipt_file(self.key), self.model_dump_json().encode())

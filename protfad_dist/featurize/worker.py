@@ -1,5 +1,6 @@
 """The work itself. A Ray actor is one `Worker`; so is a small prediction, without Ray."""
 
+from copy import copy
 from dataclasses import replace
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,16 +11,15 @@ import pyarrow as pa
 from protfad_dist.common.arrays import offsets
 from protfad_dist.common.errors import InputError, RunError
 from protfad_dist.common.storage import Store
-from protfad_dist.embedders.hub import read_esm
+from protfad_dist.embedders.embedder import Embedder
 from protfad_dist.featurize.cache import VectorCache
-from protfad_dist.featurize.units import Receipt, Unit
+from protfad_dist.featurize.units import Receipt, SequenceModel, Unit
 from protfad_dist.formats.domains import Chunk, parse_domains
 from protfad_dist.formats.structures import StructureFile, place, read_chains
 from protfad_dist.shards.samples import BLOCK, Sample, encode_shard
 from protfad_dist.shards.writer import put
 
 if TYPE_CHECKING:
-    from protfad_dist.embedders.esm2_network import Esm
     from protfad_dist.featurize.text import TextEncoder
 
 SAME_MODEL = 0.98  # the least cosine between a ready vector and ours
@@ -36,7 +36,7 @@ class Worker:
 
     def __init__(self, precision: str = "auto") -> None:
         self.precision, self._loading = precision, Lock()
-        self._esm: dict[str, Esm] = {}
+        self._embedders: dict[str, Embedder] = {}
         self._caches: dict[tuple[str, str], VectorCache] = {}
         self._text: dict[str, TextEncoder] = {}
 
@@ -82,7 +82,7 @@ class Worker:
         return receipt
 
     def samples(self, unit: Unit, cache: Store | None) -> tuple[list[Sample], dict[int, str], int]:
-        """The featurized proteins, notes by place, and the number of residues that ESM-2 ran on."""
+        """The featurized proteins, notes by place, and the number of residues that the embedder ran on."""
         vectors, computed = unit.embedded or self._vectors(unit, cache)
         bounds = offsets(np.bincount(unit.matches[0], minlength=len(unit.proteins)))
         samples: list[Sample] = []
@@ -101,57 +101,70 @@ class Worker:
                 arrays |= {"coords": placed.coords, "residues": placed.index}
                 if placed.note:
                     notes[row] = placed.note
+            for modality in unit.modalities:
+                if (features := modality.featurize(sequence, arrays)) is not None:
+                    arrays[modality.name] = np.asarray(features)
             samples.append((protein, sequence, arrays))
         return samples, notes, computed
 
-    def esm(self, name: str) -> "Esm":
-        from protfad_dist.compute.device import compute_dtype, default_device, keep_freed_memory
-        from protfad_dist.embedders.esm2_network import Esm
+    def _loaded(self, model: SequenceModel) -> Embedder:
+        from protfad_dist.compute.device import keep_freed_memory
 
         with self._loading:
-            if name not in self._esm:
-                device = default_device()
-                self._esm[name] = Esm(read_esm(name), device, compute_dtype(device, self.precision))
+            if model.fingerprint not in self._embedders:
+                embedder = copy(model.embedder)  # the unit's own may travel on to another actor
+                embedder.load()
+                self._embedders[model.fingerprint] = embedder
                 keep_freed_memory()
-        return self._esm[name]
+        return self._embedders[model.fingerprint]
 
     def _vectors(self, unit: Unit, store: Store | None) -> tuple[dict[str, np.ndarray], int]:
-        """By md5, [1 + blocks, width]: the mean, then the block sums if they are asked for."""
-        if (model := unit.model) is None:
+        """By md5, [1 + blocks, width]: the mean, then any block sums. Also the residues that had to be embedded."""
+        model = unit.model
+        if model is None:
             return {}, 0
         wanted = {md5: unit.sequences[row] for row, md5 in enumerate(unit.md5) if row not in unit.ready}
-        caches = [self._cache(store, f"esm-{model.weights}{kind}") for kind in ("", "-blocks")] if store else []
-        flat = caches[model.blocks].get(wanted, unit.bits) if caches and wanted else {}
+        kind = "-blocks" if model.blocks else ""
+        flat = self._cache(store, f"esm-{model.fingerprint}{kind}").get(wanted, unit.bits) if store and wanted else {}
         missing = {md5: sequence for md5, sequence in wanted.items() if md5 not in flat}
         if missing:
-            self._check_ready(unit, model.name)
-            means, blocks = self.esm(model.name).embed(list(missing.values()))
-            if not np.isfinite(means).all():
-                raise RunError(f"{model.name} gave a vector that is not finite; try --set machine.precision=float32")
-            made = [dict(zip(missing, means.astype(np.float16), strict=True))]
-            if model.blocks:
-                made.append(
-                    {
-                        md5: np.append(made[0][md5], own).astype(np.float16)
-                        for md5, own in zip(missing, blocks, strict=True)
-                    }
-                )
-            for cache, vectors in zip(caches, made, strict=False):
-                cache.put(vectors, unit.bits)
-            flat |= made[-1]
-        rows = {md5: 1 + model.blocks * -(-len(sequence) // BLOCK) for md5, sequence in wanted.items()}
-        return {md5: flat[md5].reshape(rows[md5], -1) for md5 in wanted}, sum(map(len, missing.values()))
+            self._check_ready(unit, model)
+            made = self._embed(model, missing)
+            if store:
+                for suffix, vectors in made.items():
+                    self._cache(store, f"esm-{model.fingerprint}{suffix}").put(vectors, unit.bits)
+            flat |= made[kind]
+        blocks = {md5: -(-len(sequence) // BLOCK) if model.blocks else 0 for md5, sequence in wanted.items()}
+        return {md5: flat[md5].reshape(1 + blocks[md5], -1) for md5 in wanted}, sum(map(len, missing.values()))
+
+    def _embed(self, model: SequenceModel, sequences: dict[str, str]) -> dict[str, dict[str, np.ndarray]]:
+        """Flat vectors by md5, for each cache: the means, and if they are wanted, the means followed by block sums."""
+        embedder, texts = self._loaded(model), list(sequences.values())
+        means, blocks = embedder.embed_in_blocks(texts) if model.blocks else (np.asarray(embedder.embed(texts)), [])
+        if means.ndim != 2 or len(means) != len(texts):
+            raise RunError(f"{embedder.model} gave an array of shape {means.shape} for {len(texts)} sequences")
+        if not (np.abs(means) <= np.finfo(np.float16).max).all():
+            raise RunError(
+                f"{embedder.model} gave a vector that is not finite in 16 bits; try --set machine.precision=float32"
+            )
+        means = means.astype(np.float16)
+        made = {"": dict(zip(sequences, means, strict=True))}
+        if model.blocks:
+            joined = (np.append(mean, sums).astype(np.float16) for mean, sums in zip(means, blocks, strict=True))
+            made["-blocks"] = dict(zip(sequences, joined, strict=True))
+        return made
 
     def _cache(self, store: Store, name: str) -> VectorCache:
         """Kept, so that its files are listed once and not for each shard."""
         return self._caches.setdefault((store.opening, name), VectorCache(store, name))
 
-    def _check_ready(self, unit: Unit, name: str) -> None:
+    def _check_ready(self, unit: Unit, model: SequenceModel) -> None:
         """Vectors of two models in one data set would be a silent wrong result."""
         rows = sorted(unit.ready, key=lambda row: len(unit.sequences[row]))[:3]
         if not rows:
             return
-        ours = self.esm(name).embed([unit.sequences[row] for row in rows])[0]
+        name = model.embedder.model
+        ours = np.asarray(self._loaded(model).embed([unit.sequences[row] for row in rows]))
         theirs = np.stack([unit.ready[row] for row in rows]).astype(np.float32)
         if ours.shape != theirs.shape:
             raise InputError(f"the ready embeddings have width {theirs.shape[1]}, but {name} gives {ours.shape[1]}")

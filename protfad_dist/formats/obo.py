@@ -1,7 +1,7 @@
 """Ontologies in OBO format. Only the tags that the models need are read."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,23 @@ SCHEMA = pa.schema(
     }
 )
 _OPENING = "["  # stands for the tag of a line that opens a stanza
+
+
+def read_ontologies(paths: Sequence[Path]) -> pa.Table:
+    """Several files as one table. An ontology may import others' terms, and a term is taken from its own file."""
+    tables = [read_obo(path) for path in paths]
+    if len(tables) == 1:
+        return tables[0]
+    native, imported, versions = [], [], {}
+    for table in tables:
+        prefixes = pc.utf8_upper(pc.list_element(pc.split_pattern(table["term"], ":"), 0))
+        commonest = max(pc.value_counts(prefixes).to_pylist(), key=lambda found: found["counts"])["values"]
+        versions[f"version {commonest}"] = table.schema.metadata[b"version"]
+        native.append(table.filter(pc.equal(prefixes, commonest)))
+        imported.append(table.filter(pc.not_equal(prefixes, commonest)))
+    joined = pa.concat_tables([*native, *imported])
+    first = positions(joined["term"], joined["term"])
+    return joined.filter(first == np.arange(len(joined))).replace_schema_metadata(versions)
 
 
 def read_obo(path: Path) -> pa.Table:

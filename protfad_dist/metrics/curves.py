@@ -50,15 +50,15 @@ class Curves:
 
     def precision_recall(self, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Precision is a mean over the proteins with a call, and recall over all."""
-        precision = _ratio(self._mean(_ratio(self.right, self.called), weights), self.coverage(weights))
-        return precision, self._mean(_ratio(self.right, self.true[:, None]), weights)
+        precision = ratio(self._mean(ratio(self.right, self.called), weights), self.coverage(weights))
+        return precision, self._mean(ratio(self.right, self.true[:, None]), weights)
 
     def coverage(self, weights: np.ndarray | None = None) -> np.ndarray:
         return self._mean((self.called > 0).astype(float), weights)
 
     def f1(self, weights: np.ndarray | None = None) -> np.ndarray:
         precision, recall = self.precision_recall(weights)
-        return _ratio(2 * precision * recall, precision + recall)
+        return ratio(2 * precision * recall, precision + recall)
 
     def fmax(self, weights: np.ndarray | None = None) -> np.ndarray:
         return np.asarray(self.f1(weights).max(-1))
@@ -70,8 +70,8 @@ class Curves:
     def aupr(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Average precision over all protein-term pairs, at the resolution of the thresholds."""
         right, called = self._mean(self.right, weights), self._mean(self.called, weights)
-        recall = _ratio(right, self._mean(self.true[:, None], weights))
-        return np.asarray((-np.diff(recall, append=0) * _ratio(right, called)).sum(-1))
+        recall = ratio(right, self._mean(self.true[:, None], weights))
+        return np.asarray((-np.diff(recall, append=0) * ratio(right, called)).sum(-1))
 
     def _mean(self, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return np.asarray((values.sum(0) if weights is None else weights @ values) / max(1, len(self)))
@@ -111,5 +111,6 @@ def _at_least(histogram: np.ndarray) -> np.ndarray:
     return histogram[:, :0:-1].cumsum(1)[:, ::-1]
 
 
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Zero where there is nothing to divide by."""
     return np.asarray(top / np.where(bottom > 0, bottom, 1))

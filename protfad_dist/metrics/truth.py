@@ -9,8 +9,11 @@ from scipy import sparse
 
 from protfad_dist.biology.ontology import Hierarchy, Ontology
 from protfad_dist.common.arrays import owners
-from protfad_dist.metrics.curves import TILE, Curves, Protocol, curves, levels
+from protfad_dist.common.matrices import incidence
+from protfad_dist.metrics.classes import ClassCalls
+from protfad_dist.metrics.curves import STEPS, TILE, Curves, Protocol, curves, levels
 from protfad_dist.shards.labels import Labels
+from protfad_dist.tasks import Metric
 
 Scores: TypeAlias = np.ndarray | sparse.csr_array
 Rows: TypeAlias = slice | np.ndarray
@@ -20,13 +23,13 @@ class Truth:
     """Scores come as [proteins, `terms`]. A true term outside `terms` counts as missed."""
 
     def __init__(self, labels: Labels, terms: Sequence[str], ontology: Ontology | None) -> None:
-        self.hierarchy = Hierarchy.over([*terms, *labels.terms], labels.task, ontology)
+        self.hierarchy = labels.task.hierarchy([*terms, *labels.terms], ontology)
         self.columns = self.hierarchy.columns(terms)
         self.given = labels.over(self.hierarchy.terms)
         self.expanded = labels.propagated(self.hierarchy)
         self.labelled = labels.labelled
         # A benchmark is judged as its authors do; other data as CAFA does.
-        self.protocol: Protocol = "cafa" if labels.official is None else "benchmark"
+        self.protocol: Protocol = "cafa" if labels.benchmark_terms is None else "benchmark"
 
     def __getitem__(self, proteins: Rows) -> "Truth":
         part = copy.copy(self)
@@ -45,32 +48,38 @@ class Truth:
         truth = self.given if protocol == "benchmark" else self.expanded
         return curves(self.passed(scores, protocol), truth, protocol)[self.counted(protocol)]
 
-    def correct(self, scores: np.ndarray) -> np.ndarray:
-        """For a single-label task: whether each protein's best term is its label."""
-        right = self.given[np.arange(len(scores)), self.columns[scores.argmax(1)]]
-        return np.asarray(right & (scores.max(1) > 0))
+    def class_calls(self, scores: np.ndarray, threshold: float | None = None) -> ClassCalls:
+        """For the labelled proteins: each one's best term, or with a threshold, every term that reaches it."""
+        if threshold is None:
+            rows = np.flatnonzero(scores.max(1) > 0)
+            terms = scores.argmax(1)[rows]
+        else:
+            rows, terms = np.nonzero(levels(scores, "cafa") >= round(threshold * STEPS))
+        return ClassCalls(self.given, incidence(rows, self.columns[terms], self.given.shape))[self.labelled]
 
 
 class Tally:
     """Judges scores that come a few proteins at a time, so that they are never all held."""
 
-    def __init__(self, truth: Truth, single_label: bool, protocol: Protocol | None = None) -> None:
-        self.truth, self.single_label, self.protocol = truth, single_label, protocol
-        self._correct, self._curves = list[np.ndarray](), list[Curves]()
+    def __init__(self, truth: Truth, metric: Metric, protocol: Protocol | None = None) -> None:
+        self.truth, self.metric, self.protocol = truth, metric, protocol
+        self._calls: list[ClassCalls] = []
+        self._curves: list[Curves] = []
 
     def add(self, proteins: Rows, scores: np.ndarray) -> None:
-        truth = self.truth[proteins]
-        if self.single_label:
-            self._correct.append(truth.correct(scores)[truth.labelled])
+        if self.metric == "fmax":
+            self._curves.append(self.truth[proteins].curves(scores, self.protocol))
         else:
-            self._curves.append(truth.curves(scores, self.protocol))
+            self._calls.append(self.truth[proteins].class_calls(scores))
 
     def curves(self) -> Curves:
         return Curves.joined(self._curves)
 
     def headline(self) -> float:
-        """Accuracy or Fmax: the figure that selection goes by."""
-        return float(np.concatenate(self._correct).mean() if self.single_label else self.curves().fmax())
+        """The figure that selection goes by."""
+        if self.metric == "fmax":
+            return float(self.curves().fmax())
+        return float(getattr(ClassCalls.joined(self._calls), self.metric)())
 
 
 def levels_over(scores: Scores, columns: np.ndarray, hierarchy: Hierarchy, protocol: Protocol) -> np.ndarray:

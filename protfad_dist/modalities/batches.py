@@ -2,12 +2,11 @@
 
 Everything of variable size is packed, not padded per protein. With `static`, the packed sizes are rounded up to
 buckets, so that a GPU sees few shapes and never has to report a size to the host.
-
-Contrast views are further rows of each modality: rows 0..B-1 are the whole proteins, the next B are view 1, and so on.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,231 +14,133 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from protfad_dist.common.arrays import bucket, offsets, owners, padded, ragged, ranks_within, sorted_positions
-from protfad_dist.modalities.signals import sorting_signals
-from protfad_dist.ops.geometry import Level, build_levels, chain_frames
-from protfad_dist.shards.samples import BLOCK, to_table
-
-RESIDUE_TYPES = np.full(256, 20)
-RESIDUE_TYPES[list(b"ACDEFGHIKLMNPQRSTVWY")] = range(20)
-DRAWS = 6  # for the three modalities, the cut between views, the domains and the taxon
-MIN_CROP = 3  # resolved residues; a smaller view falls back to the whole chain
-
-
-class Vectors(NamedTuple):
-    values: Tensor  # [rows, width]
-    present: Tensor  # [rows]
-
-
-class Domains(NamedTuple):
-    """Several rows' domains share a line, and attend only within their own row."""
-
-    entry: Tensor  # [lines, length], rows of the domain table
-    position: Tensor  # [lines, length], 0 to 1; -1 if unknown
-    rank: Tensor  # [lines, length]
-    owner: Tensor  # [lines, length]; `rows` for padding
-    present: Tensor  # [rows]
-
-
-class Chains(NamedTuple):
-    residue: Tensor  # [nodes]
-    levels: list[Level]
-    present: Tensor  # [rows]
+from protfad_dist.common.arrays import padded, ragged
+from protfad_dist.modalities.modality import MODALITIES, Blueprint, Presence
+from protfad_dist.modalities.views import Crop, Views, keep_domains, make_views
+from protfad_dist.shards.samples import ARRAYS, to_table
 
 
 class Batch(NamedTuple):
     real: Tensor  # [B], false for padding
-    sequence: Vectors | None
-    domains: Domains | None
-    structure: Chains | None
+    inputs: dict[str, Any]  # for each modality's encoder
+    present: dict[str, Tensor]  # for each modality: [B], or [views * B] if it has contrast views
     taxon: Tensor  # [B], NCBI ids; 0 if unknown
     splittable: Tensor  # [B], has a second view
     cropped: Tensor  # [B], its views are the paper's and not the code's
 
 
 @dataclass(frozen=True)
-class Layout:
-    """What a network reads."""
+class Draws:
+    """A uniform number for each protein and random choice.
 
-    sequence_width: int  # 0: no sequence
-    entries: np.ndarray | None  # sorted InterPro numbers that it knows
-    entry_rows: np.ndarray | None  # their rows in the domain table
-    radii: tuple[float, ...]  # empty: no structure
-    signals: bool = False  # sorting signals follow each sequence vector
+    They are drawn for the global batch, so ranks do not matter.
+    """
+
+    by_choice: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, rng: np.random.Generator, proteins: int, modalities: Collection[str]) -> "Draws":
+        choices = [*MODALITIES.built_in, "cut between views", "each domain", "taxon"]
+        draws = dict(zip(choices, rng.random((proteins, len(choices))).T, strict=True))
+        return cls(draws | {name: rng.random(proteins) for name in modalities if name not in draws})
+
+    def take(self, proteins: np.ndarray) -> "Draws":
+        return Draws({choice: values[proteins] for choice, values in self.by_choice.items()})
+
+    def for_choice(self, choice: str, size: int) -> np.ndarray:
+        """Padding, and a choice that was not drawn for, get 1, which keeps everything."""
+        return padded(self.by_choice.get(choice, np.ones(0)), size, 1)
 
 
 @dataclass(frozen=True)
 class Augment:
-    """Training's random changes. `draws` [proteins, DRAWS] are uniform, and drawn for the global batch."""
+    """Training's random changes. By default there are none."""
 
-    draws: np.ndarray
+    draws: Draws = field(default_factory=lambda: Draws({}))
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
-    crop: Literal["half", "views"] | None = None
-    noise: float = 0
+    crop: Crop | None = None
+    noise: float = 0  # on coordinates
     drop_modality: float = 0
     drop_domain: float = 0
     drop_taxon: float = 0
 
 
-class _Hits(NamedTuple):
-    owner: np.ndarray
-    row: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
+@dataclass(frozen=True)
+class Packing:
+    """What a modality may want to know of the batch that it packs."""
 
-    def where(self, keep: np.ndarray) -> "_Hits":
-        return _Hits(*(values[keep] for values in self))
+    lengths: np.ndarray  # of the sequences
+    presence: Presence  # after modalities have been dropped at random
+    views: Views
+    augment: Augment
+    static: bool  # sizes should be rounded up with `bucket`
 
 
 def collate(
-    proteins: pa.Table, layout: Layout, augment: Augment | None = None, size: int = 1, static: bool = False
+    proteins: pa.Table,
+    blueprint: Blueprint,
+    augment: Augment | None = None,
+    *,
+    size: int = 1,
+    static: bool = False,
+    only: Collection[str] | None = None,
 ) -> Batch:
-    """`size` is the least number of protein rows; the surplus is padding."""
-    count, size = len(proteins), max(size, len(proteins))
-    if size > count:
-        proteins = pa.concat_tables([proteins, to_table([("", "", {})] * (size - count))])
-    augment = augment or Augment(np.ones((count, DRAWS)))
-    draws = padded(augment.draws, size, 1)
+    """`size` is the least number of protein rows, and the surplus is padding. `only` names the modalities to pack."""
+    augment = augment or Augment()
+    count = len(proteins)
+    size = max(size, count)
+    proteins = _padded(proteins, size)
+    if augment.drop_domain:
+        proteins = _drop_domains(proteins, augment.draws.for_choice("each domain", size), augment.drop_domain)
+    presence = _drop_modalities(blueprint.presence(proteins), augment, size)
+    has_domains = presence.get("domains", np.zeros(size, bool))
     lengths = pc.binary_length(proteins["sequence"]).to_numpy()
-    hits = _known_hits(proteins, layout, draws[:, 4], augment.drop_domain)
-    has = np.stack(
-        [
-            (ragged(proteins["embedding"])[1] > 0) & (layout.sequence_width > 0),
-            np.bincount(hits.owner, minlength=size) > 0,
-            (ragged(proteins["residues"])[1] > 0) & bool(layout.radii),
-        ],
-        axis=1,
+    views = make_views(
+        proteins, blueprint, has_domains, augment.crop, augment.draws.for_choice("cut between views", size)
     )
-    kept = has & (draws[:, :3] >= augment.drop_modality)
-    has = np.where(kept.any(1, keepdims=True), kept, has)  # never drop all that a protein has
-    hits = hits.where(has[hits.owner, 1])
+    packing = Packing(lengths, presence, views, augment, static)
 
-    views, spans, splittable, cropped = _views(proteins, hits, lengths, draws[:, 3], augment.crop, layout)
+    modalities = {name: modality for name, modality in blueprint.modalities.items() if only is None or name in only}
+    inputs = {name: modality.collate(proteins, packing) for name, modality in modalities.items()}
+    # An input with contrast views says itself which of its rows are there.
+    present = {name: getattr(packed, "present", torch.from_numpy(presence[name])) for name, packed in inputs.items()}
+    keeps_taxon = augment.draws.for_choice("taxon", size) >= augment.drop_taxon
     return Batch(
         real=torch.arange(size) < count,
-        sequence=_vectors(proteins, has[:, 0], layout, spans, lengths) if layout.sequence_width else None,
-        domains=_pack_domains(views, lengths, static) if layout.entries is not None else None,
-        structure=_chains(proteins, has[:, 2], spans, layout, augment, static) if layout.radii else None,
-        taxon=taxa(proteins) * torch.from_numpy(draws[:, 5] >= augment.drop_taxon),
-        splittable=torch.from_numpy(splittable),
-        cropped=torch.from_numpy(cropped),
+        inputs=inputs,
+        present=present,
+        taxon=taxa(proteins) * torch.from_numpy(keeps_taxon),
+        splittable=torch.from_numpy(views.splittable),
+        cropped=torch.from_numpy(views.cropped),
     )
 
 
 def taxa(proteins: pa.Table) -> Tensor:
+    """NCBI ids; 0 where there is none."""
     ids, counts = ragged(proteins["taxon"])
     taxon = np.zeros(len(proteins), np.int64)
     taxon[counts > 0] = ids
     return torch.from_numpy(taxon)
 
 
-def _residue_types(proteins: pa.Table) -> np.ndarray:
-    return RESIDUE_TYPES[np.frombuffer("".join(proteins["sequence"].to_pylist()).encode(), np.uint8)]
+def _padded(proteins: pa.Table, size: int) -> pa.Table:
+    if size == len(proteins):
+        return proteins
+    plug_ins = [name for name in proteins.column_names[2:] if name not in ARRAYS]
+    return pa.concat_tables([proteins, to_table([("", "", {})] * (size - len(proteins)), plug_ins)])
 
 
-def _known_hits(proteins: pa.Table, layout: Layout, draws: np.ndarray, drop: float) -> _Hits:
+def _drop_domains(proteins: pa.Table, draws: np.ndarray, share: float) -> pa.Table:
     entries, counts = ragged(proteins["entries"])
-    hits = _Hits(owners(counts), entries, ragged(proteins["starts"])[0], ragged(proteins["ends"])[0])
-    if layout.entries is None or layout.entry_rows is None:
-        return hits.where(np.zeros(len(entries), bool))
-    found = sorted_positions(entries, layout.entries)
     # A hash of the protein's draw and the entry, so that the same domains are dropped on any number of ranks.
-    chance = np.abs(np.sin(draws[hits.owner] * 1e4 + entries)) * 1e4 % 1
-    return hits._replace(row=layout.entry_rows[found]).where((found >= 0) & (chance >= drop))
+    chance = np.abs(np.sin(np.repeat(draws, counts) * 1e4 + entries)) * 1e4 % 1
+    return keep_domains(proteins, chance >= share)
 
 
-def _views(
-    proteins: pa.Table, hits: _Hits, lengths: np.ndarray, draws: np.ndarray, crop: str | None, layout: Layout
-) -> tuple[list[_Hits], np.ndarray | None, np.ndarray, np.ndarray]:
-    """The domains of each view, and the residues [start, end) that view 1 spans."""
-    size = len(lengths)
-    counts = np.bincount(hits.owner, minlength=size)
-    rank, splittable, cropped = ranks_within(counts), counts >= 2, np.zeros(size, bool)
-    first_half = rank < (counts // 2)[hits.owner]
-    if crop is None:
-        return [hits], None, splittable, cropped
-    if crop == "half":
-        return [hits, hits.where(first_half)], None, splittable, cropped
-    # The paper's views need positions, and block sums if the sequence is used. Other proteins get the code's.
-    placed = np.bincount(hits.owner[hits.start > 0], minlength=size)
-    cropped = (placed >= 2) & ((ragged(proteins["blocks"])[1] > 0) | (layout.sequence_width == 0))
-    before_cut = rank < (1 + (draws * (placed - 1)).astype(int))[hits.owner]
-    papers = cropped[hits.owner]
-    first = hits.where(before_cut | ~papers)
-    second = hits.where(np.where(papers, ~before_cut & (hits.start > 0), first_half))
-    spans = np.stack([np.where(cropped, lengths, 0), np.where(cropped, 0, lengths)], axis=1).astype(np.int64)
-    np.minimum.at(spans[:, 0], first.owner, np.maximum(first.start - 1, 0))
-    np.maximum.at(spans[:, 1], first.owner, first.end)
-    return [hits, first, second], spans, splittable, cropped
-
-
-def _vectors(
-    proteins: pa.Table, present: np.ndarray, layout: Layout, spans: np.ndarray | None, lengths: np.ndarray
-) -> Vectors:
-    (flat, sizes), width = ragged(proteins["embedding"]), layout.sequence_width
-    values = torch.zeros(len(present), width)
-    values[torch.from_numpy(sizes > 0)] = torch.tensor(flat).view(-1, width).float()
-    if layout.signals:
-        values = torch.cat([values, torch.from_numpy(sorting_signals(_residue_types(proteins), lengths))], dim=1)
-    if spans is None:
-        return Vectors(values, torch.from_numpy(present))
-    flat, sizes = ragged(proteins["blocks"])
-    blocks, starts, view = flat.reshape(-1, width), offsets(sizes // width), values.clone()
-    for row in np.flatnonzero(sizes):
-        first, last = spans[row, 0] // BLOCK, -(-spans[row, 1] // BLOCK)
-        total = blocks[starts[row] + first : starts[row] + last].sum(0, dtype=np.float32)
-        view[row, :width] = torch.from_numpy(total) / int(min(last * BLOCK, lengths[row]) - first * BLOCK)
-    return Vectors(torch.cat([values, view]), torch.from_numpy(np.tile(present, 2)))
-
-
-def _pack_domains(views: list[_Hits], lengths: np.ndarray, static: bool) -> Domains:
-    rows = len(views) * len(lengths)
-    hits = _Hits(*map(np.concatenate, zip(*views, strict=True)))
-    owner = np.concatenate([view.owner + number * len(lengths) for number, view in enumerate(views)])
-    counts = np.bincount(owner, minlength=rows)
-    length = max(32, 1 << int(counts.max() - 1).bit_length())
-    if length > 1024 and not static:  # attention's memory grows by the square of the length
-        length = bucket(int(counts.max()))
-    starts, end = np.zeros(rows, np.int64), 0
-    for row, count in enumerate(counts.tolist()):
-        starts[row] = end if end % length + count <= length else end + -end % length
-        end = int(starts[row]) + count
-    lines = bucket(max(1, -(-end // length)))  # a CPU, too, builds a kernel for each new shape
-    lines = max(16, 1 << (lines - 1).bit_length()) if static else lines
-    rank = ranks_within(counts)
-    middle = ((hits.start + hits.end - 1) / 2 / lengths[hits.owner]).clip(0, 1)
-
-    def spread(values: np.ndarray, fill: float) -> Tensor:
-        slots = np.full(lines * length, fill, values.dtype)
-        slots[starts[owner] + rank] = values
-        return torch.from_numpy(slots).view(lines, length)
-
-    return Domains(
-        entry=spread(hits.row.astype(np.int64), 0),
-        position=spread(np.where(hits.start > 0, middle, -1).astype(np.float32), -1),
-        rank=spread(rank, 0),
-        owner=spread(owner, rows),
-        present=torch.from_numpy(counts > 0),
-    )
-
-
-def _chains(
-    proteins: pa.Table, present: np.ndarray, spans: np.ndarray | None, layout: Layout, augment: Augment, static: bool
-) -> Chains:
-    index, counts = ragged(proteins["residues"])
-    owner, coords = owners(counts), ragged(proteins["coords"])[0].reshape(-1, 3)
-    residue = _residue_types(proteins)[offsets(pc.binary_length(proteins["sequence"]).to_numpy())[owner] + index]
-    frames = chain_frames(coords, counts)
-    nodes = np.flatnonzero(present[owner])
-    row = owner[nodes]
-    if spans is not None:
-        inside = (index >= spans[owner, 0]) & (index < spans[owner, 1])
-        inside |= (np.bincount(owner[inside], minlength=len(present)) < MIN_CROP)[owner]
-        view = np.flatnonzero(inside & present[owner])
-        nodes, row = np.concatenate([nodes, view]), np.concatenate([row, owner[view] + len(present)])
-        present = np.tile(present, 2)
-    coords = coords[nodes]
-    if augment.noise:
-        coords += augment.noise * augment.rng.standard_normal(coords.shape, np.float32)
-    levels = build_levels(coords, frames[nodes], index[nodes], row, len(present), layout.radii, static)
-    return Chains(torch.from_numpy(padded(residue[nodes], len(levels[0].owner))), levels, torch.from_numpy(present))
+def _drop_modalities(presence: Presence, augment: Augment, size: int) -> Presence:
+    """A protein never loses all that it has."""
+    kept = {
+        name: has & (augment.draws.for_choice(name, size) >= augment.drop_modality) for name, has in presence.items()
+    }
+    keeps_some = np.any(list(kept.values()), axis=0)
+    return {name: np.where(keeps_some, kept[name], has) for name, has in presence.items()}

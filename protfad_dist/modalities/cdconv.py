@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.nn import global_mean_pool
 
 from protfad_dist.config.schema import Structure
-from protfad_dist.modalities.batches import Chains
+from protfad_dist.modalities.structure import Chains
 from protfad_dist.ops.convolution import point_convolution
 from protfad_dist.ops.edges import FEATURES, Edges, describe_edges
 from protfad_dist.ops.geometry import Level

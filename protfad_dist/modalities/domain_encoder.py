@@ -1,14 +1,25 @@
 """The domain encoder: FAD rows, a position encoding, self-attention and a mean."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from protfad_dist.config.schema import Network
-from protfad_dist.modalities.batches import Domains
 from protfad_dist.ops.dropout import Dropout, dropout
 
 RANKS = 512  # of the `bert` encoding; later domains share the last vector
+
+
+class Domains(NamedTuple):
+    """Several rows' domains share a line, and attend only within their own row."""
+
+    entry: Tensor  # [lines, length], rows of the domain table
+    position: Tensor  # [lines, length], 0 to 1; -1 if unknown
+    rank: Tensor  # [lines, length]
+    owner: Tensor  # [lines, length]; the number of rows, for padding
+    present: Tensor  # [rows]
 
 
 class PositionEncoding(nn.Module):

@@ -4,6 +4,7 @@ A trained model depends on every one of these definitions. A change to them is a
 """
 
 import numpy as np
+import pyarrow as pa
 
 from protfad_dist.common.arrays import offsets, owners
 
@@ -15,6 +16,15 @@ OTHER = 20
 HELIX, MEMBRANE_HYDROPATHY = 19, 1.6
 LONGEST_WINDOW = 20
 MEASURES, LETTERS = 12 + 4 * 20, 5 * 20  # the widths of the two parts
+
+
+RESIDUE_TYPES = np.full(256, OTHER)
+RESIDUE_TYPES[list(b"ACDEFGHIKLMNPQRSTVWY")] = range(OTHER)
+
+
+def residue_types(proteins: pa.Table) -> np.ndarray:
+    """The residues of all the proteins, end to end, as numbers from 0 to 20."""
+    return RESIDUE_TYPES[np.frombuffer("".join(proteins["sequence"].to_pylist()).encode(), np.uint8)]
 
 
 def sorting_signals(residues: np.ndarray, lengths: np.ndarray) -> np.ndarray:

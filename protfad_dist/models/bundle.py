@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +17,8 @@ from protfad_dist.common.threads import in_threads, parsing_threads
 from protfad_dist.shards.writer import parquet_bytes
 
 WEIGHTS = "weights.safetensors"
+
+Value = TypeVar("Value")
 
 
 def write_bundle(
@@ -53,8 +55,9 @@ def read_bundle(
     return record, {Path(name).stem: table for name, table in zip(names, tables, strict=True)}, tensors
 
 
-def under(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+def under(named: Mapping[str, Value], prefix: str) -> dict[str, Value]:
+    """What is named with this prefix, by the rest of its name."""
+    return {name.removeprefix(prefix): value for name, value in named.items() if name.startswith(prefix)}
 
 
 def prefixed(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -20,24 +20,25 @@ class DomainContrast(nn.Module):
         self.settings, self.projector = settings, Projector(width, width)
 
     def forward(self, encoded: dict[str, Encoded], batch: Batch) -> dict[str, Tensor]:
-        """A term for the sequence and one for the structure, each against the domains."""
+        """A loss for each other modality, against the domains."""
         first = 1 if self.settings.crop == "views" else 0  # in the code's form, view 1 is the whole protein
         others = [name for name in encoded if name != "domains"]
-        chosen = [("domains", first), ("domains", first + 1), *((name, first) for name in others)]
+        chosen = [("domains", first), ("domains", first + 1)]
+        chosen += [(name, min(first, len(encoded[name].vectors) - 1)) for name in others]  # a plug-in has no views
         z = torch.cat([encoded[name].vectors[view] for name, view in chosen]).to(self.projector.expand.weight.dtype)
         present = torch.cat([encoded[name].present[view] for name, view in chosen])
         z = F.normalize(z + self.settings.noise * torch.randn_like(z))
         d1, d2, *projected = F.normalize(self.projector(z, present).to(z.dtype)).chunk(len(chosen))
         has_domains, _, *has_other = present.chunk(len(chosen))
 
-        terms = {}
+        losses = {}
         for name, m, has in zip(others, projected, has_other, strict=True):
             if self.settings.loss == "infonce":
                 loss = info_nce(m, d1, has & has_domains, TEMPERATURE)
             else:
                 loss = global_mean(self._joint(m, d1, d2, batch), has & has_domains)
-            terms[f"contrast_{name}"] = self.settings.weight * loss
-        return terms
+            losses[f"contrast_{name}"] = self.settings.weight * loss
+        return losses
 
     def _joint(self, m: Tensor, d1: Tensor, d2: Tensor, batch: Batch) -> Tensor:
         difference = torch.where(batch.cropped[:, None], d2 - d1, (d2 - d1).detach())

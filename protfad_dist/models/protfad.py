@@ -1,36 +1,19 @@
-"""ProtFAD: three encoders, a projector for each, and a classifier over their concatenation."""
+"""ProtFAD: an encoder and a projector for each modality, and a classifier over their concatenation."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from protfad_dist.config.schema import Network, Structure
+from protfad_dist.common.errors import InputError
 from protfad_dist.modalities.batches import Batch
-from protfad_dist.modalities.domain_encoder import DomainEncoder
-from protfad_dist.modalities.sequence import SequenceEncoder
+from protfad_dist.modalities.modality import Blueprint
 from protfad_dist.models.layers import Projector
 from protfad_dist.models.taxa import Taxa
 from protfad_dist.ops.dropout import dropout
 from protfad_dist.ops.norm import MaskedNorm
-
-MODALITIES = ("sequence", "domains", "structure")
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What the data decides about a network. A zero switches that modality off."""
-
-    outputs: int
-    sequence_width: int
-    domain_rows: int
-    domain_width: int
-    structure: bool
-    taxa: tuple[int, ...] = ()  # NCBI ids
-    signals: bool = False
 
 
 class Encoded(NamedTuple):
@@ -43,23 +26,23 @@ def unmixed(rows: Tensor) -> Tensor:
 
 
 class ProtFAD(nn.Module):
-    def __init__(self, shape: Shape, settings: Network, structure: Structure) -> None:
-        super().__init__()
-        width, self.dropout = settings.width, settings.dropout
-        widths = {}
-        if shape.sequence_width:
-            self.sequence = SequenceEncoder(shape.sequence_width, shape.signals, settings.sequence_noise)
-            widths["sequence"] = self.sequence.width
-        if shape.domain_rows:
-            self.domains = DomainEncoder(shape.domain_rows, shape.domain_width, settings)
-            widths["domains"] = shape.domain_width
-        if shape.structure:
-            from protfad_dist.modalities.cdconv import StructureEncoder  # PyG takes seconds to import
+    """Each encoder is an attribute under its modality's name."""
 
-            self.structure = StructureEncoder(structure)
-            widths["structure"] = self.structure.width
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        shape, settings = blueprint.shape, blueprint.network
+        width = settings.width
+        self.dropout = settings.dropout
+        widths: dict[str, int] = {}
+        for name, modality in blueprint.modalities.items():
+            if hasattr(self, name):
+                raise InputError(f"the name {name} is taken by torch's modules; give the modality another")
+            encoder: Any = modality.encoder()
+            self.add_module(name, encoder)
+            widths[name] = encoder.width
         self.projectors = nn.ModuleDict(
-            {name: Projector(own, width, settings.identity_start) for name, own in widths.items()}
+            {name: Projector(encoded, width, settings.identity_start) for name, encoded in widths.items()}
         )
         # One norm over the concatenation, split by modality so that each has its own mask.
         self.norms = nn.ModuleDict({name: MaskedNorm(width) for name in widths})
@@ -71,15 +54,13 @@ class ProtFAD(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         return self.classify(self.encode(batch), batch.real, batch.taxon)
 
-    def encode(self, batch: Batch, only: Collection[str] | None = None) -> dict[str, Encoded]:
+    def encode(self, batch: Batch) -> dict[str, Encoded]:
         """Every encoder runs even if this rank has nothing for it: the ranks must meet in each norm."""
-        encoded = {}
-        for name, projector in self.projectors.items():
-            if only and name not in only:
-                continue
-            part = getattr(batch, name)
-            vectors = projector(getattr(self, name)(part), part.present)
-            encoded[name] = Encoded(vectors.unflatten(0, (-1, len(batch.real))), part.present.view(-1, len(batch.real)))
+        encoded, proteins = {}, len(batch.real)
+        for name, inputs in batch.inputs.items():
+            present = batch.present[name]
+            vectors = self.projectors[name](self.get_submodule(name)(inputs), present)
+            encoded[name] = Encoded(vectors.unflatten(0, (-1, proteins)), present.view(-1, proteins))
         return encoded
 
     def classify(self, encoded: dict[str, Encoded], real: Tensor, taxon: Tensor) -> Tensor:

@@ -13,13 +13,8 @@ from protfad_dist.report.card import LEAKED
 from protfad_dist.report.page import write_page
 
 MOST_PROTEINS = 50_000  # listed; the summary counts all
+FIRST_SUPPORT_COLUMN = 5  # of the predictions
 FACTS = ("protein", "description", "length", "status", "modalities", "reason", "notes")
-TASK_TITLES = {
-    "go-mf": "Molecular function",
-    "go-bp": "Biological process",
-    "go-cc": "Cellular component",
-    "ec": "EC number",
-}
 
 
 class AnnotationPage:
@@ -41,7 +36,10 @@ class AnnotationPage:
         self._annotated.update(task for task, _ in set(zip(calls["task"], calls["protein"], strict=True)))
         self._calls.update(terms)
         room = max(0, MOST_PROTEINS - len(self._proteins))
-        rows = zip(terms, calls["score"], calls["domains"], calls["homologue"], strict=True)
+        # What plug-in sources say of a call is shown below its domains.
+        columns = [name for name in piece.predictions.column_names[FIRST_SUPPORT_COLUMN:] if name != "homologue"]
+        support = ["; ".join(filter(None, texts)) for texts in zip(*(calls[name] for name in columns), strict=True)]
+        rows = zip(terms, calls["score"], support, calls["homologue"], strict=True)
         for protein, matches in zip(piece.proteins[:room].to_pylist(), piece.matches[:room].to_pylist(), strict=True):
             own = [next(rows) for _ in range(protein["calls"])]
             self._entries.update(matches["entries"])
@@ -59,7 +57,7 @@ class AnnotationPage:
         }
         tasks = [
             {
-                "title": TASK_TITLES.get(model.card.task, model.card.task),
+                "title": model.card.title,
                 "annotated": self._annotated[model.card.task],
                 "card": model.card,
                 "common": [

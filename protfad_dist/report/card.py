@@ -12,6 +12,7 @@ def model_card(model: Model) -> str:
         "domains": card.shape.domain_rows and f"{len(model.tables['domains']):,} InterPro entries",
         "structure": card.shape.structure and "C-alpha coordinates",
     }
+    inputs |= dict.fromkeys(card.network.modalities, "from a plug-in")
     facts = {
         "Terms": f"{len(model.terms):,}",
         "Inputs": "; ".join(f"{name} ({detail})" for name, detail in inputs.items() if detail),
@@ -19,7 +20,7 @@ def model_card(model: Model) -> str:
         "Default threshold": card.threshold,
         "Training proteins": f"{roles.count('training'):,}",
         "Validation proteins": f"{roles.count('validation'):,}",
-        "Ontology": card.ontology_version if card.task.startswith("go") else None,
+        "Ontology": card.ontology_version if any(model.tables["terms"]["name"].to_pylist()) else None,
         "Data digest": card.data_digest,
         "Made by": f"protfad-dist {card.release}, preset {card.recipe['preset']}, model format {card.format}",
     }

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from protfad_dist.common.arrays import list_column, ragged
 from protfad_dist.formats.terms import accession
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks.task import GO_NAMESPACES
+from protfad_dist.tasks import task_named
 
 
 def protein_table(data: Data) -> pa.Table:
@@ -35,7 +35,7 @@ def summary(data: Data) -> str:
             [(c, "count_distinct") for c in ("protein", "term")]
         )
         for task, proteins, terms in zip(*counts.to_pydict().values(), strict=True):
-            evidence = f"; evidence: {manifest.evidence_of(task)}" if task in GO_NAMESPACES or task == "ec" else ""
+            evidence = f"; evidence: {manifest.evidence_of(task)}" if task_named(task).may_be_inferred else ""
             facts[f"labels: {task}"] = f"{proteins:,} proteins, {terms:,} terms{evidence}"
     return "\n".join(
         [*(f"{name:<20}{value}" for name, value in facts.items() if value), *manifest.notes, *manifest.caveats]

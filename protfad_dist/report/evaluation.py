@@ -1,14 +1,17 @@
 """metrics.json as a summary, as MLflow metrics and as a page."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from protfad_dist.models.trained import Card
+from protfad_dist.report.classes import class_section
 from protfad_dist.report.sections import Section, Table, write_sections
 
 Metrics = dict[str, Any]
 
+CLASS_METRICS = {"accuracy": "accuracy", "macro_f1": "macro F1", "mcc": "MCC"}
 GROUP_TEXT = {
     "identity": "Proteins whose closest training protein is less identical than this. The groups are cumulative.",
     "novelty": "Proteins by whether the model has seen their sequence, and its labels, under another id.",
@@ -18,8 +21,9 @@ GROUP_TEXT = {
 
 
 def headline(metrics: Metrics, figures: Metrics) -> Metrics:
-    own: Metrics = figures["fmax"][metrics["protocol"]] if metrics["protocol"] else figures["accuracy"]
-    return own
+    """Of one method's figures, the estimate that heads the report."""
+    estimate: Metrics = figures["fmax"][metrics["protocol"]] if metrics["protocol"] else figures[metrics["metric"]]
+    return estimate
 
 
 def with_interval(estimate: Metrics | None) -> str:
@@ -27,71 +31,88 @@ def with_interval(estimate: Metrics | None) -> str:
 
 
 def summary_table(metrics: Metrics) -> Table:
-    name = f"Fmax, {metrics['protocol']} (95%)" if metrics["protocol"] else "accuracy (95%)"
-    rows = [
-        (split, method, f"{headline(metrics, figures)['proteins']:,}", with_interval(headline(metrics, figures)))
-        for split, result in metrics["splits"].items()
-        for method, figures in result["methods"].items()
-    ]
-    return ("split", "method", "proteins", name), rows
+    """The headline of each method, and for a flat task also the other figures of its calls."""
+    title = f"Fmax, {metrics['protocol']}" if metrics["protocol"] else CLASS_METRICS[metrics["metric"]]
+    first = next(iter(metrics["splits"].values()))["methods"]["model"]
+    further = [name for name in CLASS_METRICS if name in first and name != metrics["metric"]]
+    rows = []
+    for split, result in metrics["splits"].items():
+        for method, figures in result["methods"].items():
+            estimate = headline(metrics, figures)
+            values = [f"{figures[name]['value']:.3f}" for name in further]
+            rows.append((split, method, f"{estimate['proteins']:,}", with_interval(estimate), *values))
+    return ("split", "method", "proteins", f"{title} (95%)", *(CLASS_METRICS[name] for name in further)), rows
 
 
 def flat_metrics(metrics: Metrics) -> dict[str, float]:
+    """For MLflow: `test/fmax_cafa` of the model, and `test/naive/fmax_cafa` of a baseline."""
     flat: dict[str, float] = {}
     for split, result in metrics["splits"].items():
         for method, figures in result["methods"].items():
-            prefix = re.sub(r"\W", "_", split) + ("" if method == "model" else "/" + re.sub(r"\W+", "_", method))
-            flat |= {f"{prefix}/{name}": own["value"] for name, own in _estimates(figures).items()}
+            parts = [split] if method == "model" else [split, method]
+            prefix = "/".join(re.sub(r"\W+", "_", part) for part in parts)
+            flat |= {f"{prefix}/{name}": estimate["value"] for name, estimate in _estimates(figures).items()}
     return flat
 
 
 def write_report(folder: Path, metrics: Metrics, card: Card | None) -> list[Path]:
-    """Returns the figures, which are also kept as files."""
-    from protfad_dist.report.figures import learning_curves, precision_recall
+    """Gives the pictures, which are also kept as files."""
+    from protfad_dist.report.figures import learning_curves
 
-    sections = []
+    pictures, sections = folder / "figures", []
     for number, (split, result) in enumerate(metrics["splits"].items()):
-        methods = result["methods"]
-        estimates = {method: _estimates(figures) for method, figures in methods.items()}
-        rows = [
-            [name.replace("_", " "), *(with_interval(own.get(name)) for own in estimates.values())]
-            for name in estimates["model"]
-        ]
-        rows.append(["coverage", *(f"{figures['coverage']:.3f}" for figures in methods.values())])
-        text = f"{result['proteins']:,} proteins were scored, and {result['labelled']:,} have a label. "
-        text += "Intervals are 95%, from resampling proteins."
-        if refused := result.get("not_an_enzyme"):
-            text += f" The model says “not an enzyme” for {refused['non_enzymes']:.1%} of the proteins without"
-            text += f" an EC number, and for {refused['enzymes']:.1%} of those with one."
-        curves = {method: figures["curve"] for method, figures in methods.items() if "curve" in figures}
-        path = folder / "figures" / f"precision-recall{f'-{number + 1}' if number else ''}.png"
-        figures = [precision_recall(path, f"{metrics['task']}, {split}", curves)] if curves else []
-        sections.append(Section(split, text, (["", *methods], rows), figures))
-        for kind, groups in methods["model"]["by"].items():
-            rows = [
-                [
-                    name,
-                    f"{own['proteins']:,}",
-                    *(with_interval(figures["by"][kind].get(name)) for figures in methods.values()),
-                ]
-                for name, own in groups.items()
-            ]
-            if rows:
-                sections.append(
-                    Section(
-                        f"{split}: {metrics['metric']} by {kind}", GROUP_TEXT[kind], (["", "proteins", *methods], rows)
-                    )
-                )
+        suffix = f"-{number + 1}" if number else ""
+        sections.append(_overview(metrics["task"], split, result, pictures / f"precision-recall{suffix}.png"))
+        if "classes" in result["methods"]["model"]:
+            sections.append(
+                class_section(split, result["methods"]["model"], pictures / f"confusion-matrix{suffix}.png")
+            )
+        sections += _breakdowns(f"{split}: {metrics['metric']}", result["methods"])
     histories = {"training": card.history, "pretraining": card.pretraining_history} if card else {}
-    figures = [learning_curves(folder / "figures" / f"{name}.png", name, own) for name, own in histories.items() if own]
-    sections += [Section("Learning curves", figures=figures)] if figures else []
-    subtitle = metrics["subject"] + (
-        f". The headline protocol is “{metrics['protocol']}”." if metrics["protocol"] else ""
-    )
+    if curves := [learning_curves(pictures / f"{name}.png", name, rows) for name, rows in histories.items() if rows]:
+        sections.append(Section("Learning curves", figures=curves))
+    subtitle = metrics["subject"]
+    if metrics["protocol"]:
+        subtitle += f". The headline protocol is “{metrics['protocol']}”."
     write_sections(folder / "report.html", f"Evaluation of {metrics['task']}", subtitle, metrics["notes"], sections)
     return [figure for section in sections for figure in section.figures]
 
 
+def _overview(task: str, split: str, result: Metrics, picture: Path) -> Section:
+    from protfad_dist.report.figures import precision_recall
+
+    methods = result["methods"]
+    estimates = [_estimates(figures) for figures in methods.values()]
+    rows = [
+        [
+            CLASS_METRICS.get(name, name.replace("_", " ")),
+            *(with_interval(of_method.get(name)) for of_method in estimates),
+        ]
+        for name in estimates[0]
+    ]
+    rows.append(["coverage", *(f"{figures['coverage']:.3f}" for figures in methods.values())])
+    text = f"{result['proteins']:,} proteins were scored, and {result['labelled']:,} have a label. "
+    text += "Intervals are 95%, from resampling proteins."
+    if refused := result.get("not_an_enzyme"):
+        text += f" The model says “not an enzyme” for {refused['non_enzymes']:.1%} of the proteins without"
+        text += f" an EC number, and for {refused['enzymes']:.1%} of those with one."
+    curves = {method: figures["curve"] for method, figures in methods.items() if "curve" in figures}
+    pictures = [precision_recall(picture, f"{task}, {split}", curves)] if curves else []
+    return Section(split, text, (["", *methods], rows), pictures)
+
+
+def _breakdowns(title: str, methods: Metrics) -> Iterator[Section]:
+    for kind, groups in methods["model"]["by"].items():
+        rows = []
+        for group, estimate in groups.items():
+            of_methods = [with_interval(figures["by"][kind].get(group)) for figures in methods.values()]
+            rows.append([group, f"{estimate['proteins']:,}", *of_methods])
+        if rows:
+            yield Section(f"{title} by {kind}", GROUP_TEXT[kind], (["", "proteins", *methods], rows))
+
+
 def _estimates(figures: Metrics) -> dict[str, Metrics]:
-    named = {f"fmax_{protocol}": own for protocol, own in figures.get("fmax", {}).items()}
-    return named | {name: figures[name] for name in ("accuracy", "weighted_fmax", "smin", "aupr") if name in figures}
+    named = {f"fmax_{protocol}": estimate for protocol, estimate in figures.get("fmax", {}).items()}
+    return named | {
+        name: figures[name] for name in (*CLASS_METRICS, "weighted_fmax", "smin", "aupr") if name in figures
+    }

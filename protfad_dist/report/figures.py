@@ -26,9 +26,9 @@ STYLE: Any = {
 
 
 @contextmanager
-def panels(path: Path, count: int = 1) -> Iterator[list[Any]]:
+def panels(path: Path, count: int = 1, scale: float = 1) -> Iterator[list[Any]]:
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(4.2 * count, 3.5), layout="constrained")
+        figure = Figure(figsize=(4.2 * count * scale, 3.5 * scale), layout="constrained")
         yield list(figure.subplots(1, count, squeeze=False)[0])
         with atomic(path) as temporary:
             figure.savefig(temporary, format="png", dpi=150)
@@ -74,4 +74,19 @@ def learning_curves(path: Path, title: str, history: Sequence[Mapping[str, float
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             if group != name:
                 axes.legend()
+    return path
+
+
+def confusion_matrix(path: Path, classes: Sequence[str], counts: np.ndarray) -> Path:
+    """`counts` is [true class, called class]. A cell's shade is its share of its row."""
+    labels = [name if len(name) <= 24 else f"{name[:23]}…" for name in classes]
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    with panels(path, scale=max(1, len(classes) / 9)) as (axes,):
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        for row, column in zip(*counts.nonzero(), strict=True):
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour, fontsize=8)
+        axes.set_xticks(range(len(classes)), labels, rotation=45, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(classes)), labels)
+        axes.set(xlabel="called class", ylabel="true class")
     return path

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,8 @@ class Result:
     values: list[float]
     leaked: bool
     label_evidence: str
+    metric: str
+    grid: dict[str, Any]  # its value of each setting that the study varies
     width: int  # of the domain embeddings
     pretrained: bool
 
@@ -38,37 +41,50 @@ class Result:
 
 
 def study_table(results: list[Result], with_published: bool) -> Table:
-    columns = list(dict.fromkeys((own.task, own.split) for own in results))
+    columns = list(dict.fromkeys((result.task, result.split) for result in results))
     cells: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)
-    for own in results:
-        text = f"{own.mean:.3f}" + ("" if own.margin is None else f" ± {own.margin:.3f}")
-        if with_published and (published := PUBLISHED.get((own.variant, own.task, own.split))):
+    for result in results:
+        text = f"{result.mean:.3f}" + ("" if result.margin is None else f" ± {result.margin:.3f}")
+        if with_published and (published := PUBLISHED.get((result.variant, result.task, result.split))):
             text += f" (published {published:.3f})"
-        cells[own.variant + (" (LEAKAGE)" if own.leaked else "")][own.task, own.split] = text
+        cells[result.variant + (" (LEAKAGE)" if result.leaked else "")][result.task, result.split] = text
     header = ["variant", *(f"{task} {split}" for task, split in columns)]
-    return header, [[variant, *(own.get(column, "") for column in columns)] for variant, own in cells.items()]
+    return header, [[variant, *(row.get(column, "") for column in columns)] for variant, row in cells.items()]
 
 
 def study_rows(results: list[Result]) -> pa.Table:
     names = ("variant", "task", "split", "mean", "margin", "leaked")
-    seeds = [" ".join(f"{value:.4f}" for value in own.values) for own in results]
+    seeds = [" ".join(f"{value:.4f}" for value in result.values) for result in results]
     columns = {name: [getattr(result, name) for result in results] for name in names}
-    return pa.table(columns | {"by_seed": seeds, "label_evidence": [result.label_evidence for result in results]})
+    columns |= {"by_seed": seeds, "label_evidence": [result.label_evidence for result in results]}
+    for key in results[0].grid:
+        values = [result.grid[key] for result in results]
+        is_plain = all(isinstance(value, int | float) for value in values)
+        columns[key] = values if is_plain else list(map(str, values))
+    return pa.table(columns)
 
 
 def dimension_figure(path: Path, results: list[Result]) -> list[Path]:
     """Drawn from the variants that set the width, if there are several."""
-    chosen = sorted((own for own in results if "width" in own.variant), key=lambda own: own.width)
-    if len(widths := sorted({own.width for own in chosen})) < 2:
+    chosen = sorted((result for result in results if "width" in result.variant), key=lambda result: result.width)
+    if len(widths := sorted({result.width for result in chosen})) < 2:
         return []
-    columns = list(dict.fromkeys((own.task, own.split) for own in chosen))
+    columns = list(dict.fromkeys((result.task, result.split) for result in chosen))
     with panels(path, len(columns)) as row:
         for axes, column in zip(row, columns, strict=True):
             for pretrained, label in ((True, "pretrained"), (False, "learnt with the task")):
-                if line := [own for own in chosen if (own.task, own.split) == column and own.pretrained == pretrained]:
-                    points = [own.width for own in line], [own.mean for own in line], [own.margin or 0 for own in line]
+                if line := [
+                    result
+                    for result in chosen
+                    if (result.task, result.split) == column and result.pretrained == pretrained
+                ]:
+                    points = (
+                        [result.width for result in line],
+                        [result.mean for result in line],
+                        [result.margin or 0 for result in line],
+                    )
                     axes.errorbar(*points, fmt="o-", capsize=3, label=label)
-            metric = "accuracy" if column[0] in ("fold", "reaction") else "Fmax"
+            metric = next(result.metric for result in chosen if result.task == column[0])
             axes.set(xlabel="embedding dimension", ylabel=metric, title=", ".join(column), xticks=widths)
             axes.set_ylim(np.clip(axes.get_ylim(), 0, 1))  # an interval from few seeds can reach beyond
             axes.legend()

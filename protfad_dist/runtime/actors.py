@@ -8,7 +8,7 @@ from protfad_dist.common.errors import InputError, RunError
 ATTEMPTS = 4  # of a job whose actors die
 
 
-class Crew:
+class ActorGroup:
     """Actors are added only while all are busy, and get jobs only once they answer.
 
     Ray's own restarts are not used: after the loss of a node, a job would wait for an actor that fits nowhere.

@@ -6,8 +6,7 @@ import os
 import signal
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from threading import Thread
@@ -47,21 +46,24 @@ class DeepSpeedEngine:
         self._optimizer, self._parameters, self._clip = optimizer, list(module.parameters()), clip
 
     def step(self, batch: Any) -> dict[str, Tensor]:
-        terms: dict[str, Tensor] = self._engine(batch)
-        self._engine.backward(sum(terms.values()))
+        losses: dict[str, Tensor] = self._engine(batch)
+        self._engine.backward(sum(losses.values()))
         if scaler := self._engine.torch_autocast_z0_gradscaler:
             scaler.unscale_(self._optimizer)
         clip_gradients(self._parameters, self._clip)
         self._engine.step()
-        return {name: value.detach() for name, value in terms.items()}
+        return {name: value.detach() for name, value in losses.items()}
 
 
-@contextmanager
-def ranks() -> Iterator[EngineFactory]:
-    """Under a launcher, join its ranks and train with DeepSpeed. Without one, plain torch makes the same updates."""
+def join_ranks() -> EngineFactory:
+    """Under a launcher, join its ranks and train with DeepSpeed. Without one, plain torch makes the same updates.
+
+    The ranks stay joined, so that a program can run several jobs.
+    """
     if "LOCAL_RANK" not in os.environ:
-        yield TorchEngine
-        return
+        return TorchEngine
+    if dist.is_initialized():
+        return DeepSpeedEngine
     _follow_launchers()
     rank, world = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     local = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
@@ -70,20 +72,21 @@ def ranks() -> Iterator[EngineFactory]:
     else:
         os.environ.setdefault("DS_ACCELERATOR", "cpu")
     torch.set_num_threads(max(1, torch.get_num_threads() // local))
-    with _rendezvous(on_one_machine=local == world) as address:
-        backend = "nccl" if torch.cuda.is_available() else "gloo"
-        dist.init_process_group(backend, init_method=address, rank=rank, world_size=world, timeout=TIMEOUT)
-        yield DeepSpeedEngine
-        barrier()  # no rank needs the file after this
+    backend = "nccl" if torch.cuda.is_available() else "gloo"
+    address = _rendezvous_file().as_uri() if local == world else "env://"
+    dist.init_process_group(backend, init_method=address, rank=rank, world_size=world, timeout=TIMEOUT)
+    return DeepSpeedEngine
+
+
+def leave_ranks() -> None:
+    """After the last job has ended well."""
+    if dist.is_initialized():
+        barrier()  # no rank needs the rendezvous after this
         dist.destroy_process_group()
 
 
-@contextmanager
-def _rendezvous(on_one_machine: bool) -> Iterator[str]:
+def _rendezvous_file() -> Path:
     """On one machine the ranks meet in a file, since the default rendezvous would listen on every interface."""
-    if not on_one_machine:
-        yield "env://"
-        return
     loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
     for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
         os.environ.setdefault(variable, loopback)
@@ -96,7 +99,7 @@ def _rendezvous(on_one_machine: bool) -> Iterator[str]:
     file = folder / f"protfad-ranks-{launcher.pid}-{launcher.create_time()}"
     # The store writes to the file once more when it is freed, so the file can only go after that.
     atexit.register(file.unlink, missing_ok=True)
-    yield file.as_uri()
+    return file
 
 
 def _follow_launchers() -> None:

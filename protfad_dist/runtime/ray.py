@@ -11,10 +11,11 @@ from itertools import chain, islice
 from typing import Any
 
 from protfad_dist.common.console import say
+from protfad_dist.common.plugins import modules_from_files
 from protfad_dist.config.schema import Machine
 from protfad_dist.featurize.pool import JOBS_PER_GPU
 from protfad_dist.featurize.worker import Worker
-from protfad_dist.runtime.actors import Crew
+from protfad_dist.runtime.actors import ActorGroup
 from protfad_dist.runtime.environment import local_ray_variables, silence_telemetry, variables
 
 OBJECT_STORE_BYTES = 512 << 20  # it holds only the jobs and results in flight
@@ -34,9 +35,10 @@ class RayPool(ExitStack):
     def __init__(self, machine: Machine) -> None:
         super().__init__()
         self.machine = machine
+        self.precision = machine.precision
         self._started = False
-        self._cpus: tuple[Crew, int] | None = None  # and the cores of each actor
-        self._gpus: Crew | None = None
+        self._cpus: tuple[ActorGroup, int] | None = None  # and the cores of each actor
+        self._gpus: ActorGroup | None = None
 
     def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
         jobs = iter(jobs)
@@ -46,12 +48,12 @@ class RayPool(ExitStack):
             self._start()
         jobs = chain(ahead, jobs)
         if method not in ("shard", "describe"):
-            yield from self._cpu_crew(1).map(method, jobs)
+            yield from self._cpu_actors(1).map(method, jobs)
             return
         if not self._has_gpus():
             yield from self._on_cpus(method, self._until_a_gpu_joins(jobs))
         if self._gpus and method == "shard":
-            yield from self._cpu_crew(1).map(method, self._gpus.map("embed", jobs))
+            yield from self._cpu_actors(1).map(method, self._gpus.map("embed", jobs))
         elif self._gpus:
             yield from self._gpus.map(method, jobs)
 
@@ -59,12 +61,15 @@ class RayPool(ExitStack):
         """Run the models without a GPU, on as many cores each as leaves none idle and memory for all."""
         actors, weight_bytes = _most("CPU", self.machine.workers), 0
         ahead = list(islice(jobs, 1))
-        if ahead and method == "shard" and (model := ahead[0][1].model) and model.weights:
+        if ahead and method == "shard" and (model := ahead[0][1].model):
             ahead += islice(jobs, actors - 1)
-            actors, weight_bytes = len(ahead), model.bytes
+            actors, weight_bytes = len(ahead), model.embedder.weight_bytes()
             if weight_bytes > SLOW_ON_CPUS_BYTES:
-                say(f"Without a GPU, {model.name} takes a core hours for a proteome. A smaller --esm takes minutes.")
-        yield from self._cpu_crew(_cores_each(actors, weight_bytes)).map(method, chain(ahead, jobs))
+                say(
+                    f"Without a GPU, {model.embedder.model} takes a core hours for a proteome. A smaller --esm takes "
+                    f"minutes."
+                )
+        yield from self._cpu_actors(_cores_each(actors, weight_bytes)).map(method, chain(ahead, jobs))
 
     def _until_a_gpu_joins(self, jobs: Iterator[Any]) -> Iterator[Any]:
         """On Kubernetes and in a cloud, the nodes with GPUs are often the last to come up."""
@@ -77,7 +82,7 @@ class RayPool(ExitStack):
         if self._gpus is None and (count := int(ray.cluster_resources().get("GPU", 0))):
             say(f"Ray: the models run on {count} GPUs")
             actor = self._actor(num_cpus=0, num_gpus=1, max_concurrency=JOBS_PER_GPU)
-            self._gpus = Crew(actor, partial(_most, "GPU"), JOBS_PER_GPU)
+            self._gpus = ActorGroup(actor, partial(_most, "GPU"), JOBS_PER_GPU)
         return self._gpus is not None
 
     def _start(self) -> None:
@@ -86,17 +91,23 @@ class RayPool(ExitStack):
         with variables({} if in_cluster() else local_ray_variables()):
             import ray
 
-            ray.init(logging_level=logging.ERROR, **({} if in_cluster() else private))
-        self.callback(ray.shutdown)
+            if not ray.is_initialized():  # a program that calls us may have started its own
+                ray.init(logging_level=logging.ERROR, **({} if in_cluster() else private))
+                self.callback(ray.shutdown)
+        for module in modules_from_files():  # the actors, perhaps on other nodes, cannot import these
+            ray.cloudpickle.register_pickle_by_value(module)
         self._started = True
         where = "the cluster" if in_cluster() else "this machine"
         say(f"Ray: up to {_most('CPU', self.machine.workers)} actors on CPUs, on {where}")
 
-    def _cpu_crew(self, cores: int) -> Crew:
+    def _cpu_actors(self, cores: int) -> ActorGroup:
         if self._cpus is None or self._cpus[1] != cores:
             if self._cpus:
                 self._cpus[0].dismiss()
-            self._cpus = Crew(self._actor(num_cpus=cores), partial(_most, "CPU", self.machine.workers, cores)), cores
+            self._cpus = (
+                ActorGroup(self._actor(num_cpus=cores), partial(_most, "CPU", self.machine.workers, cores)),
+                cores,
+            )
         return self._cpus[0]
 
     def _actor(self, **resources: Any) -> Callable[[], Any]:

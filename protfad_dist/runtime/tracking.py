@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -110,15 +111,18 @@ class Run:
         return False
 
 
+@dataclass(frozen=True)
+class RunHeader:
+    """What a run is listed with."""
+
+    name: str
+    params: Mapping[str, Any]
+    tags: Mapping[str, Any]
+    parent: str | None = None  # the id of the run that it is nested in
+
+
 @contextmanager
-def track(
-    settings: Tracking,
-    name: str,
-    params: Mapping[str, Any],
-    tags: Mapping[str, Any],
-    resume: str | None = None,
-    parent: str | None = None,
-) -> Iterator[Run]:
+def track(settings: Tracking, header: RunHeader, resume: str | None = None) -> Iterator[Run]:
     """`resume` is the key of a run to go on with."""
     if not (settings.enabled and leads()):
         yield Run(settings)
@@ -129,10 +133,12 @@ def track(
         key=key,
         uri=uri,
         experiment=settings.experiment,
-        name=name,
+        name=header.name,
         started=int(time.time() * 1e3),
-        params={name: str(value) for name, value in flatten(params).items()},
-        tags={name: str(value) for name, value in {**tags, "mlflow.parentRunId": parent}.items() if value},
+        params={name: str(value) for name, value in flatten(header.params).items()},
+        tags={
+            name: str(value) for name, value in {**header.tags, "mlflow.parentRunId": header.parent}.items() if value
+        },
     )
     with closing(outbox):
         run, status = Run(settings, record, outbox), "FAILED"

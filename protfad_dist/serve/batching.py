@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.api import Annotator, Domain, Featurized, InputError, Protein
-from protfad_dist.common.arrays import offsets, positions
+from protfad_dist.api import InputError
+from protfad_dist.api.annotator import Annotator, Domain, Featurized, Protein
+from protfad_dist.common.arrays import offsets, positions, with_column
 from protfad_dist.serve.schema import MAX_RESIDUES, Request
 
 MAX_WAITING = 64  # requests
@@ -81,7 +82,7 @@ class Batcher:
             except InputError as error:
                 raise InputError(str(error).replace(scratch, "")) from None
         notes = [note.replace(scratch, "") for note in featurized.listed["notes"].to_pylist()]
-        return featurized._replace(listed=_with_column(featurized.listed, "notes", pa.array(notes)))
+        return featurized._replace(listed=with_column(featurized.listed, "notes", pa.array(notes)))
 
     def _score(self, batch: list[tuple[Request, Featurized]]) -> list[Answers]:
         result = self.annotator.score(_joined([featurized for _, featurized in batch]))
@@ -115,13 +116,9 @@ def _joined(parts: list[Featurized]) -> Featurized:
     firsts = offsets([len(part.listed) for part in parts])
     rows = np.concatenate([part.rows + first for part, first in zip(parts, firsts, strict=False)])
     ids = pa.array([f"#{row}" for row in range(firsts[-1])])
-    listed = _with_column(pa.concat_tables(part.listed for part in parts), "protein", ids)
-    proteins = _with_column(pa.concat_tables(part.proteins for part in parts), "protein", ids.take(rows))
+    listed = with_column(pa.concat_tables(part.listed for part in parts), "protein", ids)
+    proteins = with_column(pa.concat_tables(part.proteins for part in parts), "protein", ids.take(rows))
     return Featurized(listed, proteins, rows)
-
-
-def _with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
-    return table.set_column(table.schema.get_field_index(name), name, values)
 
 
 def _by_protein(table: pa.Table) -> dict[str, Answers]:

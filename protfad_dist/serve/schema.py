@@ -56,6 +56,8 @@ class Score(BaseModel):
 
 
 class Call(Score):
+    model_config = ConfigDict(extra="allow")  # a plug-in source may add a column of evidence
+
     name: str
     domains: str = Field(description="The supporting domains, their residues, and what each adds to the score")
     homologue: str

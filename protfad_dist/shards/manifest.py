@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from protfad_dist.common.errors import InputError
 from protfad_dist.common.files import digest, parse_record
 from protfad_dist.common.storage import Store
-from protfad_dist.tasks.task import LabelEvidence, evidence_caveat
+from protfad_dist.tasks import LabelEvidence
 
 FORMAT = 1
 NAME = "manifest.json"
@@ -20,7 +20,7 @@ class StoredFile(BaseModel):
     rows: int
 
 
-class Embedder(BaseModel):
+class VectorOrigin(BaseModel):
     """Where the sequence vectors came from."""
 
     model: str | None  # None for ready vectors of an unnamed model
@@ -36,20 +36,19 @@ class Manifest(BaseModel):
     shards: list[StoredFile]
     tables: dict[str, StoredFile]
     counts: dict[str, int]
-    embedder: Embedder | None
+    embedder: VectorOrigin | None
     text_model: str | None
     benchmark: str | None = None
     vocabulary: dict[str, list[str]] = {}  # a benchmark's official terms, by task
     evidence: dict[str, LabelEvidence] = {}  # of each task's labels
     mixes_snapshots: bool = True  # whether its annotations may be later than its task labels
     until: date | None = None  # no annotation is later than this
+    plugin_tasks: list[str] = []  # those that a plug-in chose the labels of
+    modalities: list[str] = []  # of plug-ins: each has an array in the shards
     notes: list[str] = []
 
     def evidence_of(self, task: str) -> LabelEvidence:
         return self.evidence.get(task, "unknown")
-
-    def evidence_caveat(self, task: str) -> str | None:
-        return evidence_caveat(task, self.evidence_of(task))
 
     @property
     def digest(self) -> str:

@@ -15,6 +15,7 @@ from protfad_dist.common.files import verified
 from protfad_dist.common.storage import open_store
 from protfad_dist.shards.manifest import Manifest, StoredFile
 from protfad_dist.shards.samples import decode_shard, to_table
+from protfad_dist.tasks import TASKS, Task, task_named
 
 
 class Data:
@@ -44,6 +45,14 @@ class Data:
     def splits(self) -> list[str]:
         return sorted(pc.unique(self.index["split"].drop_null()).to_pylist())
 
+    def task(self, name: str) -> Task:
+        """Without the plug-in that chose a task's labels, their hierarchy would be lost, so that is an error."""
+        return TASKS.get(name) if name in self.manifest.plugin_tasks else task_named(name)
+
+    def caveats(self, task: Task) -> list[str]:
+        """What every figure of a task on this data must say."""
+        return self.manifest.caveats + task.caveats(self.manifest.evidence_of(task.name))
+
     def rows(self, *splits: str) -> np.ndarray:
         """The usable proteins of these splits."""
         return np.flatnonzero((positions(self.index["split"], splits) >= 0) & (self.index["shard"].to_numpy() >= 0))
@@ -65,7 +74,7 @@ class Data:
         for places in self.by_shard(rows):
             ids = self.ids(rows[places])
             file = self.manifest.shards[self.index["shard"][int(rows[places[0]])].as_py()]
-            proteins = to_table(decode_shard(self._read(file), set(ids.to_pylist())))
+            proteins = to_table(decode_shard(self._read(file), set(ids.to_pylist())), self.manifest.modalities)
             yield places, proteins.take(positions(ids, proteins["protein"]))
 
     def sequences(self, rows: np.ndarray) -> pa.Table:
@@ -74,7 +83,8 @@ class Data:
     def proteins(self, rows: np.ndarray, columns: list[str] | None = None) -> pa.Table:
         """These proteins, in this order."""
         if not len(rows):
-            return to_table([]).select(columns) if columns else to_table([])
+            empty = to_table([], self.manifest.modalities)
+            return empty.select(columns or empty.column_names)
         parts = ((places, table.select(columns or table.column_names)) for places, table in self.scan(rows))
         places, tables = zip(*parts, strict=True)
         return pa.concat_tables(tables).take(np.argsort(np.concatenate(places))).combine_chunks()

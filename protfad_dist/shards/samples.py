@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from safetensors.numpy import load, save
 
-from protfad_dist.common.arrays import list_column
+from protfad_dist.common.arrays import list_column, with_column
 
 BLOCK = 32  # residues in a block of ESM-2 sums
 
@@ -23,23 +23,19 @@ ARRAYS = {
     "ends": np.int32,
     "taxon": np.int32,  # [1], an NCBI id
 }
-MODALITY_ARRAYS = {
-    "sequence": ("embedding", "blocks"),
-    "domains": ("entries", "starts", "ends"),
-    "structure": ("coords", "residues"),
-    "taxon": ("taxon",),
-}
+PLUG_IN_TYPE = np.float32  # of the array that a plug-in modality stores under its own name
 
 Sample = tuple[str, str, Mapping[str, np.ndarray]]  # protein, sequence, arrays
 
 
-def to_table(samples: Iterable[Sample]) -> pa.Table:
+def to_table(samples: Iterable[Sample], plug_ins: Iterable[str] = ()) -> pa.Table:
+    """A row for each protein, and a list column for each array, those of the named plug-in modalities included."""
     samples = list(samples)
     columns = {
         "protein": pa.array([sample[0] for sample in samples], pa.string()),
         "sequence": pa.array([sample[1] for sample in samples], pa.large_string()),
     }
-    for name, dtype in ARRAYS.items():
+    for name, dtype in (ARRAYS | dict.fromkeys(plug_ins, PLUG_IN_TYPE)).items():
         empty = np.empty(0, dtype)
         rows = [arrays.get(name, empty).ravel() for _, _, arrays in samples]
         columns[name] = list_column(np.concatenate([empty, *rows], dtype=dtype), np.array([len(r) for r in rows]))
@@ -53,7 +49,11 @@ def encode_shard(samples: Iterable[Sample]) -> bytes:
     stream = io.BytesIO()
     with TarWriter(stream, mtime=0, encoder=False) as writer:
         for protein, sequence, arrays in samples:
-            tensors = {name: np.ascontiguousarray(array, ARRAYS[name]) for name, array in arrays.items() if array.size}
+            tensors = {
+                name: np.ascontiguousarray(array, ARRAYS.get(name, PLUG_IN_TYPE))
+                for name, array in arrays.items()
+                if array.size
+            }
             tensors["sequence"] = np.frombuffer(sequence.encode(), np.uint8)
             # WebDataset ends a key at its first dot, and skips keys that start with two underscores.
             key = quote(protein, safe="").replace(".", "%2E").replace("__", "%5F_")
@@ -73,8 +73,9 @@ def decode_shard(data: bytes, wanted: Collection[str] | None = None) -> Iterable
         yield protein(member["fname"]), arrays.pop("sequence").tobytes().decode(), arrays
 
 
-def without(proteins: pa.Table, modalities: Iterable[str]) -> pa.Table:
-    for name in (name for modality in modalities for name in MODALITY_ARRAYS[modality]):
-        empty = list_column(np.empty(0, ARRAYS[name]), np.zeros(len(proteins), np.int64))
-        proteins = proteins.set_column(proteins.schema.get_field_index(name), name, empty)
+def emptied(proteins: pa.Table, arrays: Iterable[str]) -> pa.Table:
+    """The same proteins, as if they lacked these arrays."""
+    for name in arrays:
+        nothing = list_column(np.empty(0, ARRAYS.get(name, PLUG_IN_TYPE)), np.zeros(len(proteins), np.int64))
+        proteins = with_column(proteins, name, nothing)
     return proteins

@@ -1,11 +1,10 @@
-"""What is settled on validation, once the networks are trained: k, the blend and the thresholds.
+"""What is settled on validation, once the sources are fitted: their own settings, the blend and the thresholds.
 
 Evidence has a score for every term, so each pass goes over the proteins in parts.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -18,100 +17,99 @@ from torch import Tensor
 from protfad_dist.common.arrays import row_parts
 from protfad_dist.compute.device import one_thread
 from protfad_dist.evidence.blend import Blender
+from protfad_dist.evidence.panel import Panel, announce, gate_of, search
 from protfad_dist.evidence.scorer import FLOOR, enzyme_chance, enzyme_features
-from protfad_dist.evidence.sources import Relations, Sources
-from protfad_dist.evidence.transfer import Evidence
+from protfad_dist.evidence.source import Evidence, Session, Validation
 from protfad_dist.metrics.curves import levels, thresholds
 from protfad_dist.metrics.truth import Tally
-from protfad_dist.models.bundle import prefixed
-from protfad_dist.models.protfad import MODALITIES
 from protfad_dist.models.trained import Model
-from protfad_dist.shards.samples import without
-from protfad_dist.train.stand_ins import with_stand_ins
-from protfad_dist.train.task import Task
+from protfad_dist.shards.samples import emptied
+from protfad_dist.train.stand_ins import choose_stand_ins
+from protfad_dist.train.task_data import TaskData
 
-NEIGHBOUR_CHOICES = [1, 3, 10, 30, 100, 300, 1000]
 STEPS, PAIRS_PER_STEP = 1200, 2048
 ENZYME_RECALL = 0.95  # the gate lets this share of validation enzymes through
 AS_GIVEN = "as given"
 
 
 def calibrate(
-    draft: Model, task: Task, proteins: pa.Table, relations: Relations, entries: pa.Table | None, seed: int
+    draft: Model, task_data: TaskData, proteins: pa.Table, session: Session, entries: pa.Table | None
 ) -> Model:
-    """`proteins` are those of `task.valid`. With `entries`, stand-ins for unseen domains are tried."""
-    if "neighbours" in draft.card.sources and not draft.card.neighbours:
-        draft = replace(draft, card=draft.card.model_copy(update={"neighbours": _choose_k(draft, task, proteins)}))
+    """`proteins` are those of `task_data.valid`. With `entries`, stand-ins for unseen domains are tried."""
+    parts = [(part, proteins[part]) for part in row_parts(len(proteins), len(task_data.terms))]
+    validation = Validation(parts, task_data.tally)
+    for name, source in Panel(draft, session).sources.items():
+        draft = draft.storing(name, source.tune(validation))
     figures: dict[str, float] = {}
     if entries is not None:
-        draft = _choose_stand_ins(draft, task, proteins, entries, figures)
-
-    validation = _Validation(Sources(draft), task, proteins, relations)
-    torch.manual_seed(seed)
+        draft, figures = choose_stand_ins(draft, validation, session, entries)
+    cases = _Cases(Panel(draft, session), task_data, proteins, validation)
+    torch.manual_seed(session.settings.seed)
     blender = Blender(draft.card.sources, draft.card.method, draft.tables["terms"]["frequency"].to_numpy())
-    _fit(blender, *validation.pairs(blender, seed))
-    update = validation.judge(blender, figures)
-    tensors = draft.tensors | prefixed(blender.state_dict(), "blend.")
-    return replace(draft, tensors=tensors, card=draft.card.model_copy(update=update))
+    _fit(blender, *cases.pairs(blender, session.settings.seed))
+    return draft.storing("blend", blender.state_dict()).with_card(**cases.judge(blender, figures))
 
 
-class _Validation:
+class _Cases:
     """The blend must also hold where a source or an input is missing, so it is fitted and judged on such cases too."""
 
-    def __init__(self, sources: Sources, task: Task, proteins: pa.Table, relations: Relations) -> None:
-        self.sources, self.task, self.proteins, self.relations = sources, task, proteins, relations
-        self.known, self.targets = task.known(task.valid), task.valid_targets
-        served = {"homology": relations.hits, "interactions": relations.links}
-        self.optional = [name for name, own in served.items() if own is not None]
-        has = tuple(np.asarray(sources.modalities(proteins).any(0)))
-        self.withheld = {}
-        for keep in product(*([True, False] if present else [False] for present in has)):
-            if any(keep) and keep != has:
-                kept = [name for name, own in zip(MODALITIES, keep, strict=True) if own]
-                self.withheld[f"with {' + '.join(kept)} only"] = [name for name in MODALITIES if name not in kept]
-        self.withheld |= {"without taxon": ["taxon"]} if sources.model.card.shape.taxa else {}
+    def __init__(self, panel: Panel, task_data: TaskData, proteins: pa.Table, validation: Validation) -> None:
+        self.panel, self.task_data, self.parts = panel, task_data, validation.parts
+        self.known = task_data.known(task_data.valid)
+        self.targets = task_data.valid_targets
+        announce([panel], proteins["protein"])
+        (self.found,) = search([panel], proteins)
+        self.withheld = self._withheld_arrays(proteins)
 
     def pairs(self, blender: Blender, seed: int) -> tuple[Tensor, Tensor]:
         """Features and targets of about as many candidates as the fit draws. The first case has two thirds."""
-        rng, others, features, targets = np.random.default_rng(seed), len(self.optional) + len(self.withheld), [], []
-        for part, proteins in _parts(self.task, self.proteins):
-            known, truth, share = self.known[part], self.targets[part].toarray(), 1.0
-            for name, evidence in self._cases(proteins, self.sources.gather(proteins, self.relations)[0]):
+        rng = np.random.default_rng(seed)
+        degraded_cases = len(self.found) + len(self.withheld)
+        features, targets = [], []
+        for part, proteins in self.parts:
+            known, truth = self.known[part], self.targets[part].toarray()
+            wanted_pairs = STEPS * PAIRS_PER_STEP * len(proteins) / len(self.known)
+            share = 1.0
+            for name, evidence in self._cases(proteins, self.panel.gather(proteins, self.found)):
                 rows, columns = blender.candidates(evidence, len(proteins))
                 if name == AS_GIVEN:
-                    share = min(1, STEPS * PAIRS_PER_STEP * len(proteins) / len(self.proteins) / max(1, len(rows)))
-                keep = known[rows] & (rng.random(len(rows)) < share * (1 if name == AS_GIVEN else 0.5 / others))
+                    share = min(1, wanted_pairs / max(1, len(rows)))
+                share_of_case = share if name == AS_GIVEN else share * (0.5 / degraded_cases)
+                keep = known[rows] & (rng.random(len(rows)) < share_of_case)
                 rows, columns = rows[keep], columns[keep]
-                features.append(blender.features({k: own.at(rows, columns) for k, own in evidence.items()}, columns))
+                at_pairs = {source: said.at(rows, columns) for source, said in evidence.items()}
+                features.append(blender.features(at_pairs, columns))
                 targets.append(torch.from_numpy(truth[rows, columns]).float())
-                if not blender.correction:
+                if not blender.correction:  # a plain mean has nothing to learn from the other cases
                     break
         return torch.cat(features), torch.cat(targets)
 
     def judge(self, blender: Blender, figures: dict[str, float]) -> dict[str, object]:
         """The card's thresholds, and its figures after these."""
-        task, tallies = self.task, defaultdict[str, Tally](self.task.tally)
+        task_data = self.task_data
+        tallies = defaultdict[str, Tally](task_data.tally)
         gates, as_given = [], []
-        for part, proteins in _parts(task, self.proteins):
-            evidence, gate = self.sources.gather(proteins, self.relations)
-            if gate is not None:
+        for part, proteins in self.parts:
+            evidence = self.panel.gather(proteins, self.found)
+            if (gate := gate_of(evidence)) is not None:
                 gates.append(gate.copy())
             for name, case in self._cases(proteins, evidence):
                 scores = blender.scores(case, len(proteins))
                 tallies[name].add(part, scores)
                 if name == AS_GIVEN:
-                    scores = self.sources.model.consistent(scores)
-                    as_given.append(sparse.csr_array(scores * (scores >= scores.max(1, keepdims=True).clip(max=FLOOR))))
-            for name, source in evidence.items():
-                tallies[f"of {name} alone"].add(part, source.scores[0])
-        figures = figures | {f"{task.metric} {name}": tally.headline() for name, tally in tallies.items()}
+                    as_given.append(_without_low_scores(self.panel.model.consistent(scores)))
+            for name, said in evidence.items():
+                tallies[f"of {name} alone"].add(part, said.scores[0])
+        figures = figures | {f"{task_data.metric} {name}": tally.headline() for name, tally in tallies.items()}
 
-        chances, known, update = sparse.vstack(as_given), self.known, dict[str, object]()
+        chances, known = sparse.vstack(as_given), self.known
+        update: dict[str, object] = {}
         if gates:
             enzyme, update = self._fit_gate(np.concatenate(gates), chances.max(1).toarray().ravel(), figures)
-            chances, known = sparse.diags_array(enzyme) @ chances, known | ~task.valid.has_any
-        calls, gaps = Tally(task.truth, False, "cafa"), np.zeros((2, 10))
-        for part, _ in _parts(task, self.proteins):
+            chances = sparse.diags_array(enzyme) @ chances
+            known = known | ~task_data.valid.has_any
+        calls, gaps = Tally(task_data.truth, "fmax", "cafa"), np.zeros((2, 10))
+        for part, _ in self.parts:
             scores = chances[part].toarray()
             calls.add(part, scores)
             gaps += _gaps(scores[known[part]], self.targets[part].toarray()[known[part]])
@@ -124,7 +122,7 @@ class _Validation:
         """Each protein's calibrated chance of being an enzyme, and what the card needs to give the same."""
         from sklearn.linear_model import LogisticRegression
 
-        is_enzyme = self.task.valid.has_any
+        is_enzyme = self.task_data.valid.has_any
         fitted = LogisticRegression().fit(enzyme_features(gate, best_score), is_enzyme)
         weights = float(fitted.coef_[0, 0]), float(fitted.coef_[0, 1]), float(fitted.intercept_[0])
         enzyme = enzyme_chance(gate, best_score, weights)
@@ -133,57 +131,41 @@ class _Validation:
         figures["enzymes refused"] = float((enzyme[is_enzyme] < cut).mean())
         return enzyme, {"enzyme_weights": weights, "enzyme_threshold": cut}
 
+    def _withheld_arrays(self, proteins: pa.Table) -> dict[str, list[str]]:
+        """For each case in which inputs are missing: its name, and the arrays that the proteins then lack."""
+        blueprint = self.panel.model.blueprint
+        present = [name for name, has in blueprint.presence(proteins).items() if has.any()]
+        optional = [name for name in present if blueprint.modalities[name].arrays]
+        cases = {}
+        for flags in product([True, False], repeat=len(optional)):
+            lacking = [name for name, is_kept in zip(optional, flags, strict=True) if not is_kept]
+            kept = [name for name in present if name not in lacking]
+            if kept and lacking:
+                arrays = [array for name in lacking for array in blueprint.modalities[name].arrays]
+                cases[f"with {' + '.join(kept)} only"] = arrays
+        if blueprint.shape.taxa:
+            cases["without taxon"] = ["taxon"]
+        return cases
+
     def _cases(self, proteins: pa.Table, evidence: dict[str, Evidence]) -> Iterator[tuple[str, dict[str, Evidence]]]:
         yield AS_GIVEN, evidence
-        for name in self.optional:
-            yield f"without {name}", {other: own for other, own in evidence.items() if other != name}
-        for name, inputs in self.withheld.items():
-            yield name, evidence | self.sources.from_features(without(proteins, inputs))[0]
+        for name in self.found:
+            yield f"without {name}", {other: said for other, said in evidence.items() if other != name}
+        for name, arrays in self.withheld.items():  # what was searched for stays as it is
+            yield name, evidence | self.panel.gather(emptied(proteins, arrays), {})
 
 
-def _parts(task: Task, proteins: pa.Table) -> Iterator[tuple[slice, pa.Table]]:
-    return ((part, proteins[part]) for part in row_parts(len(proteins), len(task.terms)))
-
-
-def _choose_k(model: Model, task: Task, proteins: pa.Table) -> int:
-    sources, tallies = Sources(model), {k: task.tally() for k in NEIGHBOUR_CHOICES}
-    for part, own in _parts(task, proteins):
-        for tally, vote in zip(
-            tallies.values(), sources.neighbour_votes(sources.domains(own), [*tallies]), strict=True
-        ):
-            tally.add(part, vote.scores[0])
-    return max(tallies, key=lambda k: tallies[k].headline())
-
-
-def _choose_stand_ins(
-    model: Model, task: Task, proteins: pa.Table, entries: pa.Table, figures: dict[str, float]
-) -> Model:
-    """Each kind is kept only if the mean of the model's sources scores better with it."""
-
-    def measure(candidate: Model) -> float:
-        sources, tally = Sources(candidate), task.tally()
-        for part, own in _parts(task, proteins):
-            tally.add(
-                part, np.mean([evidence.scores[0] for evidence in sources.from_features(own)[0].values()], axis=0)
-            )
-        return tally.headline()
-
-    score = None
-    for kind in ("parent", "name"):
-        domains = with_stand_ins(model.tables["domains"], entries, kind)
-        if len(domains) > len(model.tables["domains"]):
-            score = measure(model) if score is None else score
-            candidate = replace(model, tables=model.tables | {"domains": domains})
-            gain = figures[f"gain from stand-ins by {kind}"] = measure(candidate) - score
-            if gain > 0:
-                model, score = candidate, score + gain
-    return model
+def _without_low_scores(scores: np.ndarray) -> sparse.csr_array:
+    """Those that pass no threshold are dropped, except for each protein's best."""
+    floor = scores.max(1, keepdims=True).clip(max=FLOOR)
+    return sparse.csr_array(np.where(scores >= floor, scores, 0))
 
 
 def _gaps(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Of scores from 0.1, in ten bins: the sum of score less truth, and the count."""
     bins = levels(scores, "cafa") // 10
-    return np.array([np.bincount(bins[bins > 0], own, 10) for own in ((scores - truth)[bins > 0], None)])
+    counted = bins > 0
+    return np.array([np.bincount(bins[counted], (scores - truth)[counted], 10), np.bincount(bins[counted], None, 10)])
 
 
 @one_thread()

@@ -35,11 +35,11 @@ class TorchEngine:
 
     def step(self, batch: Any) -> dict[str, Tensor]:
         with autocast(self.device, self.dtype):
-            terms: dict[str, Tensor] = self.module(batch)
-        self.scaler.scale(torch.stack(list(terms.values())).sum()).backward()
+            losses: dict[str, Tensor] = self.module(batch)
+        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         self.scaler.unscale_(self.optimizer)
         clip_gradients(self.parameters, self.clip)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
-        return {name: value.detach() for name, value in terms.items()}
+        return {name: value.detach() for name, value in losses.items()}

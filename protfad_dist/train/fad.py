@@ -88,16 +88,16 @@ class FadObjective(Objective):
             yield PairBatch(Pairs(*(_share(column[step]) for column in epoch_pairs)), _share(distinct), _share(real))
 
     def forward(self, batch: PairBatch) -> dict[str, Tensor]:
-        pairs, terms = batch.pairs, {}
+        pairs, losses = batch.pairs, {}
         if self.uses_priors:
-            terms["prior"] = global_mean(self._squared_error(pairs), pairs.counts)
+            losses["prior"] = global_mean(self._squared_error(pairs), pairs.counts)
             if self.settings.form == "domain-go-prob":
-                terms["sparsity"] = global_mean(self.model.sparsity(pairs.domain), pairs.counts)
+                losses["sparsity"] = global_mean(self.model.sparsity(pairs.domain), pairs.counts)
         if self.uses_text:
-            terms["text"] = self.settings.text_weight * self.model.text_loss(
+            losses["text"] = self.settings.text_weight * self.model.text_loss(
                 batch.distinct, self.text[batch.distinct], batch.distinct_real
             )
-        return terms
+        return losses
 
     def after_step(self) -> None:
         self.model.constrain()

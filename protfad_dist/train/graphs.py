@@ -15,7 +15,7 @@ MOST_GRAPHS = 96  # they share their working memory; further shapes run without 
 class _Graph(NamedTuple):
     graph: torch.cuda.CUDAGraph
     batch: Any
-    terms: dict[str, Tensor]
+    losses: dict[str, Tensor]
 
 
 class GraphedEngine:
@@ -38,15 +38,15 @@ class GraphedEngine:
             graph = self._graphs[shapes] = self._graphs[shapes] or self._record(batch)
             copy_tensors(graph.batch, batch)
             graph.graph.replay()
-            return {name: value.clone() for name, value in graph.terms.items()}
+            return {name: value.clone() for name, value in graph.losses.items()}
         if len(self._graphs) < MOST_GRAPHS:
             self._graphs[shapes] = None
         # Autograd ties each parameter to the stream of its first use, which must be the one that is recorded.
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
-            terms = self._engine.step(batch)
+            losses = self._engine.step(batch)
         torch.cuda.current_stream().wait_stream(self._stream)
-        return terms
+        return losses
 
     def _record(self, batch: Any) -> _Graph:
         graph, batch = torch.cuda.CUDAGraph(), tree_map_only(Tensor, Tensor.clone, batch)
@@ -55,7 +55,7 @@ class GraphedEngine:
             group.update(lr=rate, capturable=True)
         # The loader's thread pins memory meanwhile, which the default mode forbids to the whole process.
         with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            terms = self._engine.step(batch)
+            losses = self._engine.step(batch)
         for group, own in zip(self._groups, usual, strict=True):
             group.update(lr=own["lr"], capturable=own.get("capturable", False))
-        return _Graph(graph, batch, terms)
+        return _Graph(graph, batch, losses)

@@ -1,231 +1,191 @@
-"""Training, from featurized data to a model."""
+"""Training, from featurized data to a model: plan the network, fit each source, and calibrate their blend."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 import torch
 
 from protfad_dist import __version__
-from protfad_dist.common.arrays import list_column, ragged
 from protfad_dist.common.console import say
 from protfad_dist.common.errors import InputError
 from protfad_dist.compute.ranks import rank
-from protfad_dist.config.schema import Settings, Source
-from protfad_dist.evidence.relations import Relater, unavailable_sources
-from protfad_dist.evidence.scorer import vector_signature
+from protfad_dist.config.schema import Settings
+from protfad_dist.evidence.source import SOURCES, NothingToLearn, Session, TrainingSet
+from protfad_dist.evidence.vector_checks import vector_signature
+from protfad_dist.modalities.modality import require_stored
 from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.pretrained import Pretrained
-from protfad_dist.models.protfad import ProtFAD, Shape
-from protfad_dist.models.trained import Card, Model, layout_of
-from protfad_dist.shards.labels import ANNOTATION, Labels
+from protfad_dist.models.protfad import ProtFAD
+from protfad_dist.models.trained import Card, Model, Stored
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.stream import ProteinStream
+from protfad_dist.tasks import OntologyTask
+from protfad_dist.train.blueprint import plan_network
 from protfad_dist.train.calibrate import calibrate
 from protfad_dist.train.loop import Context, fit
 from protfad_dist.train.pretrain import check_leakage
-from protfad_dist.train.protfad import ProtFadObjective
-from protfad_dist.train.task import Task
-from protfad_dist.train.vocabulary import domain_mappings, domain_vocabulary, entry_names, term_vocabulary
-
-TAXON_PROTEINS = 50  # training proteins that an organism needs to get a vector
+from protfad_dist.train.protfad import ProtFadObjective, Streams
+from protfad_dist.train.task_data import TaskData
+from protfad_dist.train.vocabulary import entry_names, reference_table, seen_table, term_vocabulary
 
 
 def needs_embeddings(settings: Settings) -> bool:
-    in_network = "network" in settings.blend.sources and settings.network.uses_fad
-    return settings.network.domains and (in_network or "neighbours" in settings.blend.sources)
+    """Whether the model would use pretrained domain embeddings."""
+    sources = settings.blend.all_sources
+    in_network = "network" in sources and settings.network.uses_fad
+    return settings.network.domains and (in_network or "neighbours" in sources)
 
 
-def train(
-    data: Data, task: Task, pretrained: Pretrained | None, settings: Settings, identity: str, context: Context
-) -> Model | None:
-    """The model, on the first rank."""
-    notes = data.manifest.caveats + task.notes
-    leaked = check_leakage(pretrained, data, settings) if pretrained else False
-    domains = domain_vocabulary(data, task, pretrained, settings)
-    shape = _shape(data, task, domains, pretrained, settings, notes)
-    if pretrained is None and shape.domain_rows and settings.network.uses_fad:
-        notes.append("The data has no GO annotations and no domain text, so the domain table is learnt with the task")
-        learnt = settings.network.model_copy(update={"domain_table": "learnt"})
-        settings = settings.model_copy(update={"network": learnt})
-    if (
-        settings.contrast.crop == "views"
-        and shape.sequence_width
-        and not (data.manifest.embedder and data.manifest.embedder.blocks)
-    ):
-        raise InputError(
-            f"{data.folder}: contrast.crop=views needs ESM-2's block sums. Featurize it with --set inputs.blocks=true "
-            "and without ready embeddings."
+def check_parts(data: Data, task_data: TaskData, settings: Settings) -> None:
+    """Before any training: an unknown part, or a file that a source cannot use, would otherwise cost the whole run."""
+    require_stored(settings.network.modalities, data)
+    for source in map(SOURCES.get, settings.blend.all_sources):
+        if source.missing_here(settings) is None:
+            source.check_inputs(settings, data.ids(data.rows("train")), data.ids(task_data.valid.rows))
+
+
+class TrainingJob:
+    def __init__(self, data: Data, task_data: TaskData, pretrained: Pretrained | None, settings: Settings) -> None:
+        self.data, self.task_data, self.pretrained, self.settings = data, task_data, pretrained, settings
+        self.leaked = check_leakage(pretrained, data, settings) if pretrained else False
+        self.blueprint, notes = plan_network(data, task_data, pretrained, settings)
+        self.notes: list[str] = []
+        self.history: list[dict[str, float]] = []  # of the first network
+        for note in data.manifest.caveats + task_data.notes + notes:
+            self._note(note)
+
+    def run(self, identity: str, context: Context) -> Model | None:
+        """The model, on the first rank."""
+        stored = self._fit_sources(context)
+        if rank() > 0:
+            return None
+        if not stored:
+            raise InputError(
+                f"{self.data.folder}: no source of evidence is left for {self.task_data.name}. {'. '.join(self.notes)}"
+            )
+        further_terms = (term for name, kept in stored.items() for term in SOURCES.get(name).further_terms(kept))
+        task_data = self.task_data.widened(further_terms)
+        validation = self.data.proteins(task_data.valid.rows)
+        # The model carries the training proteins only if a source transfers from them.
+        transfers = any(SOURCES.get(name).transfers for name in stored)
+        tables = {
+            "terms": term_vocabulary(self.data, task_data),
+            "domains": self.blueprint.domains,
+            "entries": entry_names(self.data),
+            "reference": reference_table(
+                self.data, task_data, self.data.rows("train") if transfers else self.data.rows()
+            ),
+            "seen": seen_table(self.data, task_data, self.pretrained),
+        }
+        card = self._card(identity, list(stored), mapped_terms=len(task_data.terms) - len(self.task_data.terms))
+        draft = Model(card, tables, vector_signature(validation, self.blueprint.shape.sequence_width))
+        for name, kept in stored.items():
+            draft = draft.storing(name, kept)
+        tries_stand_ins = self.settings.blend.stand_ins and self.blueprint.shape.domain_rows
+        entries = self.data.table("entries") if tries_stand_ins else None
+        return calibrate(draft, task_data, validation, Session(self.settings), entries)
+
+    def _fit_sources(self, context: Context) -> dict[str, Stored]:
+        """What each source that can be had wants to keep."""
+        known = np.flatnonzero(self.task_data.known(self.task_data.train))
+        training = TrainingSet(
+            data=self.data,
+            task=self.task_data.task,
+            settings=self.settings,
+            blueprint=self.blueprint,
+            terms=self.task_data.terms,
+            rows=self.task_data.train.rows[known],
+            labels=self.task_data.targets[known],
+            domain_vectors=self.pretrained.table if self.pretrained else None,
+            fit_networks=partial(self._fit_networks, context),
         )
-    mappings = domain_mappings(data, task, settings) if shape.domain_rows else {}
-    sources = _sources(data, task, shape, pretrained, mappings, settings, notes)
-    for note in notes:
+        available = []
+        for source in map(SOURCES.get, self.settings.blend.all_sources):
+            if cause := source.missing_here(self.settings) or source.missing_in(training):
+                self._note(f"The {source.name} source is off: {cause}")
+            else:
+                available.append(source)
+        stored = {}
+        # The collective ones come first, so that no rank waits in one for work that the first does alone.
+        for source in sorted(available, key=lambda source: not source.on_every_rank):
+            if source.on_every_rank or rank() == 0:
+                try:
+                    stored[source.name] = source.fit(training)
+                except NothingToLearn as cause:
+                    self._note(f"The {source.name} source is off: {cause}")
+        return {source.name: stored[source.name] for source in available if source.name in stored}
+
+    def _fit_networks(self, context: Context) -> Stored:
+        settings, task_data, members = self.settings, self.task_data, self.settings.train.members
+        memory_bytes = settings.machine.memory_gb * 1e9
+        streams = Streams(
+            *(ProteinStream(self.data, split.rows, memory_bytes) for split in (task_data.train, task_data.valid))
+        )
+        tensors: Stored = {}
+        for member in range(members):
+            seed = settings.seed * 1000 + member
+            torch.manual_seed(seed)
+            network = ProtFAD(self.blueprint)
+            table = getattr(getattr(network, "domains", None), "table", None)
+            if self.pretrained and table is not None and self.blueprint.network.uses_fad:
+                table.data.copy_(self.pretrained.table)
+            objective = ProtFadObjective(network, task_data, streams, settings, seed)
+            label = f"Training {task_data.name}" + (f" ({member + 1} of {members})" if members > 1 else "")
+            progress = fit(objective, settings.train, seed, _for_member(context, member), label)
+            self.history = self.history or progress.history
+            tensors |= prefixed(network.cpu().state_dict(), f"{member}.")
+        return tensors
+
+    def _card(self, identity: str, sources: list[str], mapped_terms: int) -> Card:
+        task, manifest, pretrained = self.task_data.task, self.data.manifest, self.pretrained
+        has_network = "network" in sources
+        prefix = task.prefix if isinstance(task, OntologyTask) else "GO"
+        from_elsewhere = self.settings.fad and pretrained and pretrained.record.data_digest != manifest.digest
+        return Card(
+            release=__version__,
+            identity=identity,
+            task=task.name,
+            title=task.title or task.name,
+            metric=self.task_data.metric,
+            single_label=self.task_data.single_label,
+            of_benchmark=self.task_data.of_benchmark,
+            gated=self.task_data.gated and has_network,
+            shape=self.blueprint.shape,
+            network=self.blueprint.network,
+            structure=self.blueprint.structure,
+            members=self.settings.train.members if has_network else 0,
+            mapped_terms=mapped_terms,
+            sources=sources,
+            lacked_here=[
+                name for name in self.settings.blend.all_sources if SOURCES.get(name).missing_here(self.settings)
+            ],
+            method=self.settings.blend.method,
+            embedder=manifest.embedder,
+            text_model=manifest.text_model,
+            ontology_version=self.data.ontology.version(prefix) if self.data.ontology else None,
+            data_digest=manifest.digest,
+            leaked=self.leaked,
+            evidence=manifest.evidence_of(task.name),
+            caveats=task.caveats(manifest.evidence_of(task.name)),
+            outside_embeddings=bool(from_elsewhere),
+            recipe=self.settings.model_copy(update={"network": self.blueprint.network}).recipe(),
+            history=self.history,
+            pretraining_history=pretrained.record.history if pretrained else [],
+            notes=self.notes,
+        )
+
+    def _note(self, note: str) -> None:
         say(note)
-
-    tensors, history = dict[str, torch.Tensor](), list[dict[str, float]]()
-    if "network" in sources:
-        tensors, history = _fit_networks(data, task, shape, domains, pretrained, settings, context)
-    if rank():
-        return None
-    if pretrained and "neighbours" in sources:
-        tensors["neighbours.table"] = pretrained.table.clone()
-    learnt_terms = len(task.terms)
-    task = task.widened((term for own in mappings.values() for term in own["term"].unique().to_pylist()), data.ontology)
-    card = Card(
-        release=__version__,
-        identity=identity,
-        task=task.name,
-        single_label=task.single_label,
-        official=task.official,
-        gated=task.gated and "network" in sources,
-        shape=shape,
-        network=settings.network,
-        structure=settings.structure,
-        members=settings.train.members if "network" in sources else 0,
-        mapped_terms=len(task.terms) - learnt_terms,
-        sources=sources,
-        method=settings.blend.method,
-        neighbours=settings.blend.neighbours or 0,
-        embedder=data.manifest.embedder,
-        text_model=data.manifest.text_model,
-        ontology_version=data.ontology.version if data.ontology else None,
-        data_digest=data.manifest.digest,
-        leaked=leaked,
-        evidence=data.manifest.evidence_of(task.name),
-        outside_embeddings=bool(settings.fad and pretrained and pretrained.record.data_digest != data.manifest.digest),
-        recipe=settings.recipe(),
-        history=history,
-        pretraining_history=pretrained.record.history if pretrained else [],
-        notes=notes,
-    )
-    tables = {
-        "terms": term_vocabulary(data, task),
-        "domains": domains,
-        "entries": entry_names(data),
-        "reference": _reference(data, task, sources),
-        "seen": _seen(data, task, pretrained),
-        **mappings,
-    }
-    if "homology" in sources:  # labelled or not, so that the models of all tasks share one search
-        tables["sequences"] = data.sequences(data.rows("train"))
-    proteins = data.proteins(task.valid.rows)
-    draft = Model(card, tables, tensors | vector_signature(proteins, shape.sequence_width))
-    entries = data.table("entries") if settings.blend.stand_ins and shape.domain_rows else None
-    relater = Relater([draft], settings)
-    relater.check_queries(proteins["protein"])
-    return calibrate(draft, task, proteins, relater(proteins)[0], entries, settings.seed)
+        self.notes.append(note)
 
 
-def _fit_networks(
-    data: Data,
-    task: Task,
-    shape: Shape,
-    domains: pa.Table,
-    pretrained: Pretrained | None,
-    settings: Settings,
-    context: Context,
-) -> tuple[dict[str, torch.Tensor], list[dict[str, float]]]:
-    layout, members = layout_of(shape, domains, settings.structure), settings.train.members
-    training, validation = (
-        ProteinStream(data, own.rows, settings.machine.memory_gb * 1e9) for own in (task.train, task.valid)
-    )
-    tensors: dict[str, torch.Tensor] = {}
-    histories = []
-    for member in range(members):
-        seed = settings.seed * 1000 + member
-        torch.manual_seed(seed)
-        network = ProtFAD(shape, settings.network, settings.structure)
-        if pretrained and shape.domain_rows and settings.network.uses_fad:
-            network.domains.table.copy_(pretrained.table)
+def _for_member(context: Context, member: int) -> Context:
+    """Each network has its own checkpoint, and all but the first log under a prefix."""
 
-        def log(metrics: Mapping[str, float], step: int, member: int = member) -> None:
-            context.log({f"member{member + 1}/{k}" if member else k: value for k, value in metrics.items()}, step)
+    def log(metrics: Mapping[str, float], step: int) -> None:
+        prefix = f"member{member + 1}/" if member else ""
+        context.log({prefix + name: value for name, value in metrics.items()}, step)
 
-        own = replace(context, folder=context.folder / f"network-{member}", log=log)
-        objective = ProtFadObjective(network, layout, task, (training, validation), settings, seed)
-        label = f"Training {task.name}" + (f" ({member + 1} of {members})" if members > 1 else "")
-        histories.append(fit(objective, settings.train, seed, own, label).history)
-        tensors |= prefixed(network.cpu().state_dict(), f"network.{member}.")
-    return tensors, histories[0]
-
-
-def _shape(
-    data: Data, task: Task, domains: pa.Table, pretrained: Pretrained | None, settings: Settings, notes: list[str]
-) -> Shape:
-    index, network = data.index.take(task.train.rows), "network" in settings.blend.sources
-    present = {
-        "sequence": np.asarray(index["embedded"]).any(),
-        "domains": np.isin(ragged(index["entries"])[0], domains["entry"]).any(),
-        "structure": index["structure_residues"].to_numpy().any(),
-    }
-    wanted = {
-        name: getattr(settings.network, name)
-        and (network or name == "domains" or (name == "sequence" and "embeddings" in settings.blend.sources))
-        for name in present
-    }
-    notes += [
-        f"No training protein has {name}: that modality is off" for name in present if wanted[name] > present[name]
-    ]
-    on = {name: bool(wanted[name] and present[name]) for name in present}
-    if network and not any(on.values()):
-        raise InputError(f"{data.folder}: the training proteins have none of the modalities that are switched on")
-    width = pretrained.table.shape[1] if pretrained else settings.pretrain.width
-    if network and on["domains"] and width % settings.network.heads:
-        raise InputError(f"the domain embeddings' width, {width}, must be a multiple of network.heads")
-    taxa, counts = np.unique(index["taxon"].drop_null(), return_counts=True)
-    # With a single organism, its vector would only be a bias that other organisms lack.
-    taxa = taxa[(counts >= TAXON_PROTEINS) & (counts < 0.9 * len(index)) & network & settings.network.taxon]
-    return Shape(
-        outputs=task.outputs,
-        sequence_width=data.manifest.embedder.width if on["sequence"] and data.manifest.embedder else 0,
-        domain_rows=int(domains["row"].to_numpy().max()) + 1 if on["domains"] else 0,
-        domain_width=width,
-        structure=on["structure"],
-        taxa=tuple(taxa.tolist()),
-        signals=settings.network.signals and on["sequence"],
-    )
-
-
-def _sources(
-    data: Data,
-    task: Task,
-    shape: Shape,
-    pretrained: Pretrained | None,
-    mappings: Collection[str],
-    settings: Settings,
-    notes: list[str],
-) -> list[Source]:
-    lacks = {
-        "neighbours": not (pretrained and shape.domain_rows) and "there are no pretrained domain embeddings",
-        "embeddings": not shape.sequence_width and "no sequence vectors are used",
-        "priors": not shape.domain_rows and "no domains are used",
-        "interpro2go": "interpro2go" not in mappings
-        and "it needs domains, and data featurized with --interpro2go and --ontology",
-        "names": "names" not in mappings and "it needs domains, and data featurized with --entries and --ontology",
-        **unavailable_sources(settings),
-    }
-    notes += [f"The {name} source is off: {lacks[name]}" for name in settings.blend.sources if lacks.get(name)]
-    sources = [name for name in dict.fromkeys(settings.blend.sources) if not lacks.get(name)]
-    if not sources:
-        raise InputError(f"{data.folder}: no source of evidence is left for {task.name}. {'. '.join(notes)}")
-    return sources
-
-
-def _reference(data: Data, task: Task, sources: list[Source]) -> pa.Table:
-    """The model carries the training proteins only if a source transfers from them."""
-    rows = data.rows("train")[: None if sources != ["network"] else 0]
-    table = data.index.select(["protein", "entries"]).take(rows)
-    if "embeddings" in sources:
-        table = table.append_column("embedding", data.proteins(rows, ["embedding"])["embedding"])
-    for name, kind in (("terms", task.name), ("annotations", ANNOTATION)):
-        matrix = task.matrix(Labels(data, kind, rows), data.ontology)
-        table = table.append_column(name, list_column(matrix.indices.astype(np.int32), np.diff(matrix.indptr)))
-    return table
-
-
-def _seen(data: Data, task: Task, pretrained: Pretrained | None) -> pa.Table:
-    index = data.index.select(["protein", "md5"])
-    parts = {"training": index.take(task.train.rows), "validation": index.take(task.valid.rows)}
-    parts |= {"priors": pretrained.seen} if pretrained else {}
-    return pa.concat_tables(part.append_column("role", pa.repeat(role, len(part))) for role, part in parts.items())
+    return replace(context, folder=context.folder / f"network-{member}", log=log)

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from protfad_dist.biology.ontology import Hierarchy, co_occurrence, incidence
 from protfad_dist.common.arrays import owners, positions, ragged, sorted_positions
 from protfad_dist.common.errors import InputError
 from protfad_dist.common.files import digest
+from protfad_dist.common.matrices import co_occurrence, incidence
 from protfad_dist.config.schema import Settings
 from protfad_dist.shards.labels import ANNOTATION, labels_of
 from protfad_dist.shards.reader import Data
-from protfad_dist.tasks.task import GO_NAMESPACES
+from protfad_dist.tasks.go import ANY_ASPECT, ASPECTS
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,10 @@ def count_priors(data: Data, settings: Settings) -> Priors:
     numbers, counts = ragged(proteins["entries"])
     entries, terms = np.unique(numbers), sorted(pc.unique(term).to_pylist())
     domains = incidence(same[owners(counts)], entries.searchsorted(numbers), (len(proteins), len(entries)))
-    if settings.pretrain.form == "domain-go-prob" and settings.task in GO_NAMESPACES and data.ontology:
-        terms = [own for own in terms if data.ontology.namespaces.get(own) == GO_NAMESPACES[settings.task]]
-    hierarchy = Hierarchy.over(terms, "go", data.ontology if settings.pretrain.propagate else None)
+    aspect = next((aspect for aspect in ASPECTS if aspect.name == settings.task), None)
+    if settings.pretrain.form == "domain-go-prob" and aspect and data.ontology:
+        terms = [term for term in terms if data.ontology.namespaces.get(term) == aspect.namespace]
+    hierarchy = ANY_ASPECT.hierarchy(terms, data.ontology if settings.pretrain.propagate else None)
     annotated = incidence(same[place], positions(term, hierarchy.terms), (len(proteins), len(hierarchy)))
     probability = conditional(domains, annotated @ hierarchy.ancestors)
 

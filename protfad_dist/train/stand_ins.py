@@ -1,14 +1,44 @@
 """Rows for domains that training never saw: a known InterPro ancestor's, or that of the entry named most alike."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
 from protfad_dist.common.arrays import sorted_positions
+from protfad_dist.evidence.panel import Panel
+from protfad_dist.evidence.source import Session, Validation
+from protfad_dist.models.trained import Model
 
 DEEPEST = 10  # levels of InterPro's tree
 LEAST_COSINE = 0.5  # between the TF-IDF vectors of two names
 COMMON_WORDS = 0.02  # a word in more of the names, such as "domain", says nothing
 CHUNK = 4096
+
+
+def choose_stand_ins(
+    model: Model, validation: Validation, session: Session, entries: pa.Table
+) -> tuple[Model, dict[str, float]]:
+    """Each kind is kept only if the mean of the model's sources scores better with it. Also gives what each gained."""
+
+    def measure(candidate: Model) -> float:
+        panel, tally = Panel(candidate, session), validation.new_tally()
+        for part, proteins in validation.parts:
+            tally.add(part, np.mean([said.scores[0] for said in panel.gather(proteins, {}).values()], axis=0))
+        return tally.headline()
+
+    if all(source.searches for source in Panel(model, session).sources.values()):
+        return model, {}
+    score, gains = None, {}
+    for kind in ("parent", "name"):
+        domains = with_stand_ins(model.tables["domains"], entries, kind)
+        if len(domains) > len(model.tables["domains"]):
+            score = measure(model) if score is None else score
+            candidate = replace(model, tables=model.tables | {"domains": domains})
+            gain = gains[f"gain from stand-ins by {kind}"] = measure(candidate) - score
+            if gain > 0:
+                model, score = candidate, score + gain
+    return model, gains
 
 
 def with_stand_ins(domains: pa.Table, entries: pa.Table, kind: str) -> pa.Table:

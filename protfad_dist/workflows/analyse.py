@@ -11,28 +11,29 @@ from protfad_dist.common.console import say, show_table
 from protfad_dist.common.errors import InputError
 from protfad_dist.common.files import atomic, exclusive, write_json
 from protfad_dist.common.outputs import OutputFolder
-from protfad_dist.config.schema import Settings
+from protfad_dist.config.schema import Settings, Training
 from protfad_dist.config.sources import Choices, flatten
-from protfad_dist.featurize.worker import Worker
+from protfad_dist.embedders.embedder import embedder_for
 from protfad_dist.formats.terms import accession
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.report.card import LEAKED
 from protfad_dist.report.sections import Section, write_sections
-from protfad_dist.runtime.tracking import track
+from protfad_dist.runtime.tracking import RunHeader, track
 from protfad_dist.shards.reader import Data
 from protfad_dist.shards.writer import parquet_bytes
 from protfad_dist.train.pretrain import check_leakage
 from protfad_dist.train.priors import count_priors
-from protfad_dist.train.task import Task, training_size
+from protfad_dist.train.task_data import TaskData, training_size
 from protfad_dist.workflows.common import data_folder, task_name
-from protfad_dist.workflows.train import require_pretrained
+from protfad_dist.workflows.pretrain import require_pretrained
+from protfad_dist.workflows.runs import Launch
 
 FORMAT = 1
 
 
 def open_embeddings(settings: Settings) -> Pretrained:
     """Those of --fad, or else the data's own, which are pretrained now if need be."""
-    return Pretrained.load(settings.fad or require_pretrained(Data(data_folder(settings)), settings))
+    return Pretrained.load(settings.fad or require_pretrained(Data(data_folder(settings)), settings, Launch()))
 
 
 def export(settings: Settings, out: Path) -> None:
@@ -67,7 +68,7 @@ def analyse(choices: Choices, kinds: list[str], term: str | None, outputs: Outpu
         write_json(staging / "analysis.json", {"format": FORMAT, "leaked": leaked, **results})
         subtitle = f"{data.folder}, preset {settings.preset}"
         notes = [LEAKED] if leaked else []
-        if "probe" in kinds and (caveat := data.manifest.evidence_caveat(task_name(settings))):
+        for caveat in data.caveats(data.task(task_name(settings))) if "probe" in kinds else []:
             say(caveat)
             notes.append(caveat)
         write_sections(staging / "report.html", "Domain embeddings", subtitle, notes, sections)
@@ -77,7 +78,8 @@ def analyse(choices: Choices, kinds: list[str], term: str | None, outputs: Outpu
         "term": term,
         "pretrain": settings.pretrain.model_dump(),
     }
-    with track(settings.tracking, f"analyse {' '.join(results)}", params, {"job": "analyse", "leaked": leaked}) as run:
+    header = RunHeader(f"analyse {' '.join(results)}", params, {"job": "analyse", "leaked": leaked})
+    with track(settings.tracking, header) as run:
         run.log(flatten(results))
         figures = [out / path.name for section in sections for path in section.figures]
         run.attach(out / "analysis.json", out / "report.html", *figures)
@@ -98,9 +100,9 @@ def _run(kind: str, data: Data, choices: Choices, term: str, figure: Path) -> tu
     if kind == "funsim":
         return funsim(data, open_embeddings(settings), figure)
     if kind == "probe":
-        name = task_name(settings)
-        task = Task(data, name, choices.settings(training_size(data, name)).train.min_proteins)
-        return probe(data, open_embeddings(settings), task)
+        task = data.task(task_name(settings))
+        least_proteins = choices.settings(training_size(data, task)).train.min_proteins
+        return probe(data, open_embeddings(settings), TaskData(data, task, Training(min_proteins=least_proteins)))
     return _tsne(data, choices, term.upper(), figure)
 
 
@@ -115,8 +117,10 @@ def _tsne(data: Data, choices: Choices, term: str, figure: Path) -> tuple[dict[s
     priors = count_priors(data, (choices | {"pretrain.propagate": True, "pretrain.form": "fad"}).settings())
     if term not in priors.terms:
         raise InputError(f"{term}: no training protein of {data.folder} has this term")
-    pretrained, worker = open_embeddings(settings), Worker(settings.machine.precision)
+    pretrained = open_embeddings(settings)
+    language_model = embedder_for(esm, settings.machine.precision)
+    language_model.load()
     rows = sorted_positions(pretrained.entries, priors.entries)
     has_term = (priors.probability[:, [priors.terms.index(term)]].toarray()[rows, 0] >= 0.5) & (rows >= 0)
     title = data.ontology.names.get(term, term) if data.ontology else term
-    return tsne(data, pretrained, title, has_term, lambda residues: worker.esm(esm).embed(residues)[0], figure)
+    return tsne(data, pretrained, title, has_term, language_model.embed, figure)

@@ -15,7 +15,8 @@ from protfad_dist.biology.homology import has_diamond
 from protfad_dist.common.errors import InputError, RunError
 from protfad_dist.compute.device import compute_dtype
 from protfad_dist.config.schema import Settings
-from protfad_dist.embedders.hub import DEFAULT_ESM, on_this_machine
+from protfad_dist.embedders.embedder import DEFAULT_MODEL, EMBEDDERS
+from protfad_dist.embedders.hub import on_this_machine
 from protfad_dist.ops import kernels
 from protfad_dist.runtime.outbox import waiting_keys
 from protfad_dist.runtime.tracking import connect, tracking_uri, without_password
@@ -40,8 +41,11 @@ def examine(settings: Settings) -> Iterator[Row]:
             free = shutil.disk_usage(path).free / 1e9
             yield _row(name, free >= least, f"{free:.1f} GB free in {path}" + f"; {least} are advised" * (free < least))
     yield _row("DIAMOND", has_diamond(), shutil.which("diamond") or "models score lower; Debian has diamond-aligner")
-    for topic, model in (("ESM-2", settings.inputs.esm or DEFAULT_ESM), ("text model", settings.inputs.text_model)):
-        there = model == "none" or on_this_machine(model) is not None
+    for topic, model in (
+        ("embedder", settings.inputs.esm or DEFAULT_MODEL),
+        ("text model", settings.inputs.text_model),
+    ):
+        there = model == "none" or model in EMBEDDERS.plug_ins() or on_this_machine(model) is not None
         yield _row(topic, there, model + "; it is downloaded on first use" * (not there))
     if settings.data:
         yield _data(settings.data)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,15 +13,25 @@ from protfad_dist.common.swap import finish_swap
 from protfad_dist.compute.device import compute_dtype, default_device
 from protfad_dist.compute.ranks import on_any_rank, rank, wait_for_first_rank, world_size
 from protfad_dist.config.schema import Settings
-from protfad_dist.runtime.tracking import Run, track
+from protfad_dist.runtime.tracking import Run, RunHeader, track
 from protfad_dist.train.checkpoint import NAME as CHECKPOINT
-from protfad_dist.train.engine import EngineFactory
+from protfad_dist.train.engine import EngineFactory, TorchEngine
 from protfad_dist.train.loop import Context
 
 FORMAT = 1
 REMEDY = "Give another folder, or --overwrite."
 
 Overwrite = Literal["nothing", "other runs", "any run"]  # what a job may replace in its folder
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a run is started, as opposed to what it computes."""
+
+    engine: EngineFactory = TorchEngine
+    overwrite: Overwrite = "nothing"
+    parent: str | None = None  # the MLflow run that it is nested in
+    label: str | None = None  # for its name there
 
 
 @dataclass(frozen=True)
@@ -57,21 +67,20 @@ class RunFolder:
             wait_for_first_rank()
 
     @contextmanager
-    def running(
-        self, settings: Settings, name: str, params: Mapping[str, Any], engine: EngineFactory, parent: str | None
-    ) -> Iterator[tuple[Context, Run]]:
+    def running(self, settings: Settings, header: RunHeader, engine: EngineFactory) -> Iterator[tuple[Context, Run]]:
         """A resumed run goes on in the same MLflow run. Checkpoints go once the block has stored the result."""
         earlier = read_record(self._state, FORMAT, "a run")["key"] if rank() == 0 and self._state.exists() else None
         device = default_device()
-        tags: dict[str, Any] = {
-            "job": name.split()[0],
+        tags = {
             "task": settings.task,
             "preset": settings.preset,
             "ranks": world_size(),
+            "device": device.type,
+            "precision": compute_dtype(device, settings.machine.precision),
+            "folder": self.result.parent.resolve(),
+            "leaked": settings.leak_held_out,
         }
-        tags |= {"device": device.type, "precision": compute_dtype(device, settings.machine.precision)}
-        tags |= {"folder": self.result.parent.resolve(), "leaked": settings.leak_held_out}
-        with track(settings.tracking, name, params, tags, earlier, parent) as run:
+        with track(settings.tracking, replace(header, tags={**header.tags, **tags}), earlier) as run:
             if rank() == 0:
                 write_json(self._state, {"format": FORMAT, "identity": self.identity, "key": run.key})
             yield Context(self.checkpoints, settings.machine, engine, run.log), run

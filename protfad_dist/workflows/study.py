@@ -2,29 +2,31 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from protfad_dist.common.console import leads, say, show_table
+from protfad_dist.common.console import leads, say
 from protfad_dist.common.files import digest, exclusive, read_record, write_json
 from protfad_dist.common.outputs import OutputFolder
 from protfad_dist.common.tsv import save_tsv
 from protfad_dist.compute.ranks import wait_for_first_rank
-from protfad_dist.config.sources import Choices
-from protfad_dist.config.variants import expand_variants
+from protfad_dist.config.sources import Choices, flatten
+from protfad_dist.config.variants import expand_variants, with_grid
 from protfad_dist.models.trained import FORMAT as MODEL_FORMAT
 from protfad_dist.models.trained import NAME as MODEL_NAME
 from protfad_dist.report.sections import Section, write_sections
 from protfad_dist.report.study import Result, dimension_figure, study_rows, study_table
-from protfad_dist.runtime.tracking import track
+from protfad_dist.runtime.tracking import RunHeader, track
 from protfad_dist.shards.manifest import Manifest
 from protfad_dist.shards.reader import Data
 from protfad_dist.train.engine import EngineFactory
 from protfad_dist.workflows.common import data_folder
-from protfad_dist.workflows.evaluate import evaluate
+from protfad_dist.workflows.evaluate import Question, evaluate
+from protfad_dist.workflows.results import StudyResult
+from protfad_dist.workflows.runs import Launch
 from protfad_dist.workflows.train import train
 
 FORMAT = 1
@@ -35,18 +37,24 @@ EXPLANATION = "Fmax or accuracy: the mean and its 95% interval over seeds."
 class Study:
     """What to compare, and where the runs go."""
 
-    tasks: list[str]
-    variants: list[str]
+    tasks: Sequence[str]
     out: Path
+    variants: Sequence[str] = ()  # none: the ablations, or with a grid, the preset as it is
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # each variant runs with every combination
     seeds: int = 3
-    split: str = "test"
+    split: str | None = None  # None: the test splits; with a grid, which is for choosing settings, validation
     overwrite: bool = False  # replace runs of other data or settings
 
+    @property
+    def judged_split(self) -> str:
+        return self.split or ("valid" if self.grid else "test")
 
-def study(choices: Choices, design: Study, engine: EngineFactory) -> None:
-    """Finished runs are kept, so the same command resumes, and a longer one adds to it."""
+
+def study(choices: Choices, design: Study, engine: EngineFactory) -> StudyResult | None:
+    """The result, on the first rank. Finished runs are kept, so the same call resumes, and a longer one adds to it."""
     settings, out = choices.settings(), design.out
-    manifest, record = Data(data_folder(settings)).manifest, out / "study.json"
+    data, record = Data(data_folder(settings)), out / "study.json"
+    manifest = data.manifest
     cells = _cells(choices, design, manifest)
     outputs = OutputFolder(out, "study", design.overwrite)
     params = {"data": settings.data, "data_digest": manifest.digest, "preset": settings.preset}
@@ -54,31 +62,32 @@ def study(choices: Choices, design: Study, engine: EngineFactory) -> None:
         if leads():
             outputs.check(["study.tsv", "report.html"])
         earlier = read_record(record, FORMAT, "a study")["key"] if record.exists() else None
-        with track(settings.tracking, f"study {out.name}", params, {"job": "study"}, earlier) as run:
+        with track(settings.tracking, RunHeader(f"study {out.name}", params, {"job": "study"}), earlier) as run:
             if leads():
                 write_json(record, {"format": FORMAT, "key": run.key})
             results = [result for variant, cell in cells for result in _run_cell(cell, variant, design, engine, run.id)]
             if not leads():
-                return
+                return None
             table = study_table(results, with_published=manifest.is_whole_benchmark and settings.preset == "paper")
             text = f"Preset {settings.preset}, {design.seeds} seeds. {EXPLANATION}"
-            caveats = [*manifest.caveats, *filter(None, map(manifest.evidence_caveat, design.tasks))]
+            caveats = list(dict.fromkeys(caveat for task in design.tasks for caveat in data.caveats(data.task(task))))
             with outputs.replacing() as staging:
                 figures = dimension_figure(staging / "dimensions.png", results)
                 save_tsv(staging / "study.tsv", [study_rows(results)])
                 section = Section("Results", text, table, figures)
                 write_sections(staging / "report.html", "Study", str(settings.data), caveats, [section])
             run.attach(out / "study.tsv", out / "report.html", *(out / figure.name for figure in figures))
-    show_table(*table)
-    say("\n".join([text, *caveats, f"Wrote {out}/study.tsv and report.html"]))
+    say(f"Wrote {out}/study.tsv and report.html")
+    return StudyResult(out, study_rows(results), table, [text, *caveats])
 
 
 def _cells(choices: Choices, design: Study, manifest: Manifest) -> list[tuple[str, Choices]]:
     """Each variant's name and settings, for each task. A typing error stops the study here, and not hours in."""
     lacks_blocks = manifest.embedder and not manifest.embedder.blocks
+    names = design.variants or (["full"] if design.grid else ["ablations"])
     cells = []
     for task in dict.fromkeys(design.tasks):
-        for variant, overrides in expand_variants(design.variants).items():
+        for variant, overrides in with_grid(expand_variants(names), design.grid).items():
             cell = choices | overrides | {"task": task}
             if cell.settings().contrast.crop == "views" and lacks_blocks and variant not in design.variants:
                 say(f"Leaving out {variant}: the data was featurized without inputs.blocks")
@@ -95,7 +104,8 @@ def _run_cell(
     for seed in range(settings.seed, settings.seed + design.seeds):
         say(f"\n{settings.task}, {variant}, seed {seed}")
         seeded = cell | {"seed": seed, "model": folder / f"seed-{seed}" / "model"}
-        model = train(seeded, engine, "other runs" if design.overwrite else "nothing", parent, f"{variant} seed {seed}")
+        launch = Launch(engine, "other runs" if design.overwrite else "nothing", parent, f"{variant} seed {seed}")
+        model = train(seeded, launch).folder
         if leads():
             runs.append(_metrics(seeded, model, design))
         wait_for_first_rank()
@@ -107,6 +117,8 @@ def _run_cell(
             values=[run["headline"][test_set] for run in runs],
             leaked=any(run["leaked"] for run in runs),
             label_evidence=runs[0].get("label_evidence", "unknown"),
+            metric=runs[0]["metric"],
+            grid={key: flatten(settings.model_dump(mode="json"))[key] for key in design.grid},
             width=settings.pretrain.width,
             pretrained=settings.network.uses_fad,
         )
@@ -114,14 +126,13 @@ def _run_cell(
 
 def _metrics(choices: Choices, model: Path, design: Study) -> dict[str, Any]:
     """Those of an earlier evaluation, if it was of this very model."""
-    file = model.parent / _folder_name(design.split) / "metrics.json"
+    file = model.parent / _folder_name(design.judged_split) / "metrics.json"
     stored: dict[str, Any] = json.loads(file.read_bytes()) if file.exists() else {}
     card = read_record(model / MODEL_NAME, MODEL_FORMAT, "a model")
     if (stored.get("model_identity"), stored.get("model_sources")) == (card["identity"], card["sources"]):
         return stored
-    return evaluate(
-        choices.settings(), file.parent, design.split, brief=True, overwrite=True
-    )  # the folder is the study's
+    question = Question(file.parent, design.judged_split, baselines=False, overwrite=True)  # the folder is the study's
+    return evaluate(choices.settings(), question).metrics
 
 
 def _folder_name(name: str) -> str:

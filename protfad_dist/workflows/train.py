@@ -1,137 +1,86 @@
-"""Pretraining and training, on the launcher's ranks, recorded in MLflow."""
+"""Training, on the launcher's ranks, recorded in MLflow."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from protfad_dist.common.console import say, show_table
-from protfad_dist.common.errors import InputError
+from protfad_dist.common.console import say
 from protfad_dist.common.files import digest
-from protfad_dist.compute.ranks import first_ranks_copy, rank
+from protfad_dist.compute.ranks import first_ranks_bytes, rank
 from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices
-from protfad_dist.evidence.relations import check_relations, relation_checksums, unavailable_sources
-from protfad_dist.models import pretrained as embeddings
-from protfad_dist.models import trained as models
-from protfad_dist.models.pretrained import Pretrained
+from protfad_dist.evidence.panel import input_checksums
+from protfad_dist.evidence.source import SOURCES
+from protfad_dist.models.trained import NAME
 from protfad_dist.report.card import model_card
 from protfad_dist.runtime.registry import flavour_files
+from protfad_dist.runtime.tracking import RunHeader
 from protfad_dist.shards.reader import Data
-from protfad_dist.train import job
-from protfad_dist.train.engine import EngineFactory, TorchEngine
-from protfad_dist.train.pretrain import can_pretrain, pretrain, pretraining_identity
-from protfad_dist.train.priors import count_priors
-from protfad_dist.train.task import Task, training_size
+from protfad_dist.tasks import Task
+from protfad_dist.train.job import TrainingJob, check_parts, needs_embeddings
+from protfad_dist.train.task_data import TaskData, training_size
 from protfad_dist.workflows.common import data_folder, model_folder, task_name
-from protfad_dist.workflows.runs import Overwrite, RunFolder
+from protfad_dist.workflows.pretrain import ensure_pretrained, load_on_every_rank
+from protfad_dist.workflows.results import TrainedModel
+from protfad_dist.workflows.runs import Launch, RunFolder
 
 
-def ensure_pretrained(
-    data: Data,
-    settings: Settings,
-    engine: EngineFactory = TorchEngine,
-    parent: str | None = None,
-    out: Path | None = None,
-    overwrite: Overwrite = "nothing",
-) -> Path | None:
-    """The folder of embeddings for exactly these priors, texts and settings; None if there is nothing to learn from."""
-    priors = count_priors(data, settings)
-    if not can_pretrain(priors, settings):
-        return None
-    identity = pretraining_identity(priors, settings)
-    folder = out or settings.work / "fad" / identity
-    home = RunFolder(folder / embeddings.NAME, identity)
-    with home.claim(overwrite, wait=True) as finished:  # jobs on several tasks share it, and one makes it
-        if finished:
-            say(f"Domain embeddings: reusing {folder}")
-            return folder
-        say(f"Priors: {priors.probability.nnz:,} pairs over {len(priors.entries):,} domains")
-        params = {
-            "pretrain": settings.pretrain.model_dump(),
-            "seed": settings.seed,
-            "data": data.folder,
-            "data_digest": data.manifest.digest,
-        }
-        name = f"pretrain {data.store.name} {_variant(settings)}"
-        with home.running(settings, name, params, engine, parent) as (context, run):
-            pretrained = pretrain(data, priors, settings, context)
-            if rank() == 0:
-                pretrained.save(folder)
-                run.attach(folder / embeddings.NAME)
-    say(f"Domain embeddings: wrote {folder}")
-    return folder
-
-
-def require_pretrained(
-    data: Data,
-    settings: Settings,
-    engine: EngineFactory = TorchEngine,
-    out: Path | None = None,
-    overwrite: Overwrite = "nothing",
-) -> Path:
-    if folder := ensure_pretrained(data, settings, engine, out=out, overwrite=overwrite):
-        return folder
-    raise InputError(f"{data.folder}: its training proteins have no domains with GO annotations or text")
-
-
-def _variant(settings: Settings) -> str:
-    return f"({settings.preset}, seed {settings.seed})"
-
-
-def _load(folder: Path) -> Pretrained:
-    with first_ranks_copy(folder) as own:
-        return Pretrained.load(own)
-
-
-def _lacks_homology(settings: Settings, card: Mapping[str, Any]) -> bool:
-    """Whether a finished model went without homology, which can be had now."""
-    can_be_had = "homology" in settings.blend.sources and "homology" not in unavailable_sources(settings)
-    if can_be_had and "homology" not in card["sources"]:
-        say("The model in the folder was trained without DIAMOND, which is installed now: training it again")
-        return True
-    return False
-
-
-def train(
-    choices: Choices,
-    engine: EngineFactory = TorchEngine,
-    overwrite: Overwrite = "nothing",
-    parent: str | None = None,
-    label: str | None = None,
-) -> Path:
+def train(choices: Choices, launch: Launch) -> TrainedModel:
+    """Train, resume, or find the model finished. The preset is applied once the size of the data is known."""
     settings = choices.settings()
-    data, name, folder = Data(data_folder(settings)), task_name(settings), model_folder(settings)
-    settings = choices.settings(training_size(data, name))
-    task = Task(data, name, settings.train.min_proteins, settings.train.annotations, settings.train.other_terms)
-    given = _load(settings.fad) if settings.fad else None
-    outside = relation_checksums(settings) + ([given.record.identity] if given else [])
-    home = RunFolder(folder / models.NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
-    with home.claim(overwrite, is_outdated=partial(_lacks_homology, settings)) as finished:
+    data, folder = Data(data_folder(settings)), model_folder(settings)
+    task = data.task(task_name(settings))
+    settings = choices.settings(training_size(data, task))
+    task_data = TaskData(data, task, settings.train)
+    pretrained = load_on_every_rank(settings.fad) if settings.fad else None
+    outside = input_checksums(settings) + ([pretrained.record.identity] if pretrained else [])
+    home = RunFolder(folder / NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
+    with home.claim(launch.overwrite, is_outdated=partial(_lacks_available_source, settings)) as finished:
         if finished:
             say(f"{folder} already holds this model")
-            return folder
-        check_relations(settings, data.ids(data.rows("train")), data.ids(task.valid.rows))
-        counts = len(task.train.rows), len(task.valid.rows), len(task.terms)
-        say("{}: {:,} training and {:,} validation proteins, {:,} terms".format(name, *counts))
-        fad = (
-            (settings.fad or ensure_pretrained(data, settings, engine, parent))
-            if job.needs_embeddings(settings)
-            else None
-        )
-        params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
-        params["label_evidence"] = data.manifest.evidence_of(name)
-        title = f"train {name} {label}" if label else f"train {folder.resolve().name} {_variant(settings)}"
-        with home.running(settings, title, params, engine, parent) as (context, run):
-            model = job.train(data, task, (given or _load(fad)) if fad else None, settings, home.identity, context)
-            if model:
-                model = replace(model, card=model.card.model_copy(update={"run_id": run.id}))
+            return _result(folder, task)
+        check_parts(data, task_data, settings)
+        sizes = f"{len(task_data.train.rows):,} training and {len(task_data.valid.rows):,} validation proteins"
+        say(f"{task.name}: {sizes}, {len(task_data.terms):,} terms")
+        fad = None
+        if needs_embeddings(settings):
+            fad = settings.fad or ensure_pretrained(data, settings, Launch(launch.engine, parent=launch.parent))
+        pretrained = (pretrained or load_on_every_rank(fad)) if fad else None
+        with home.running(settings, _header(data, settings, fad, launch), launch.engine) as (context, run):
+            if model := TrainingJob(data, task_data, pretrained, settings).run(home.identity, context):
+                model = model.with_card(run_id=run.id)
                 files = model.save(folder, {"README.md": model_card(model), **flavour_files()})
                 run.log({f"validation/{key}": value for key, value in model.card.validation.items()})
                 run.log_model(folder, files)
-                show_table(("validation", ""), [(key, f"{value:.4f}") for key, value in model.card.validation.items()])
-                for caveat in model.card.caveats:
-                    say(caveat)
                 say(f"Wrote {folder}" + (f" (MLflow: runs:/{run.id}/model)" if run.id else ""))
-    return folder
+    return _result(folder, task)
+
+
+def _header(data: Data, settings: Settings, fad: Path | None, launch: Launch) -> RunHeader:
+    params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
+    params["label_evidence"] = data.manifest.evidence_of(task_name(settings))
+    name = f"train {model_folder(settings).resolve().name} ({settings.preset}, seed {settings.seed})"
+    if launch.label:
+        name = f"train {settings.task} {launch.label}"
+    return RunHeader(name, params, {"job": "train"}, launch.parent)
+
+
+def _lacks_available_source(settings: Settings, card: Mapping[str, Any]) -> bool:
+    """Whether a finished model went without a source that the machine lacked then, and has now."""
+    lacked = card.get(
+        "lacked_here", [name for name in ["homology"] if name not in card["sources"]]
+    )  # format 1 has none
+    for name in settings.blend.all_sources:
+        if name in lacked and SOURCES.get(name).missing_here(settings) is None:
+            say(f"The model in the folder went without {name}, which can be had now: training it again")
+            return True
+    return False
+
+
+def _result(folder: Path, task: Task) -> TrainedModel:
+    """The same on every rank."""
+    card = json.loads(first_ranks_bytes((folder / NAME).read_bytes() if rank() == 0 else b""))
+    caveats = task.caveats(card.get("evidence", "unknown"))
+    return TrainedModel(folder, task.name, card["validation"], caveats, card["run_id"], card["history"])

@@ -13,13 +13,12 @@ from protfad_dist.analyse.funsim import go_score, relevance
 from protfad_dist.biology.ontology import Hierarchy
 from protfad_dist.common.errors import InputError
 from protfad_dist.evidence.blend import Blender
-from protfad_dist.evidence.relations import Relater
-from protfad_dist.evidence.sources import Sources
-from protfad_dist.evidence.transfer import Neighbours
+from protfad_dist.evidence.nearest import Neighbours
+from protfad_dist.evidence.panel import Panel, search
+from protfad_dist.evidence.source import Session
 from protfad_dist.models.trained import Model
 from protfad_dist.train.priors import count_priors
-from protfad_dist.workflows.train import ensure_pretrained
-from tests.helpers import choices, featurized, inputs_of, protfad, sets, trained
+from tests.helpers import choices, featurized, inputs_of, pretrained, protfad, sets, trained
 
 FITTED = {"preset": "domain-pfp", "pretrain.epochs": 300, "pretrain.rate": 0.02, "pretrain.propagate": False}
 
@@ -53,9 +52,10 @@ def test_hits_and_links_are_weighted_and_the_answering_sources_averaged(data):
     chosen = FITTED | {"hits": Path("hits"), "links": Path("links"), "pretrain.epochs": 5}
     model, proteins = Model.load(trained(data, "model", **chosen)), data.proteins(data.rows("valid")[:2])
     assert model.card.sources == ["neighbours", "homology", "interactions"]
-    sources = Sources(model)
-    evidence, _ = sources.gather(proteins, Relater([model], choices(data, **chosen).settings())(proteins)[0])
-    labels = sources.donors[0].labels[:2].toarray()
+    panel = Panel(model, Session(choices(data, **chosen).settings()))
+    (found,) = search([panel], proteins)
+    evidence = panel.gather(proteins, found)
+    labels = panel.sources["homology"].reference.labelled.labels[:2].toarray()
     np.testing.assert_allclose(evidence["homology"].scores[0][0], 0.75 * labels[0] + 0.25 * labels[1])
     np.testing.assert_allclose(evidence["interactions"].scores[0][0], labels[1])
 
@@ -70,7 +70,7 @@ def test_hits_and_links_are_weighted_and_the_answering_sources_averaged(data):
 
 def test_query_and_export(data, capfd):
     settings = choices(data, **FITTED).settings()
-    folder, priors = ensure_pretrained(data, settings), count_priors(data, settings)
+    folder, priors = pretrained(data, settings), count_priors(data, settings)
     assert all(term.startswith("GO:99000") for term in priors.terms)  # one model for each ontology
     assert protfad("query", *(f"IPR{entry}" for entry in priors.entries), "--fad", folder, "--top", 1) == 0
     rows = [line.split("\t") for line in capfd.readouterr().out.splitlines()[1:]]

@@ -10,9 +10,11 @@ from protfad_dist.api import Annotator, Domain, Protein
 from protfad_dist.biology.ontology import Ontology
 from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
-from protfad_dist.evidence.mappings import by_enzyme_names, by_interpro2go
+from protfad_dist.evidence.interpro2go import by_interpro2go
+from protfad_dist.evidence.names import by_enzyme_names
 from protfad_dist.formats.obo import read_obo
 from protfad_dist.models.trained import Model
+from protfad_dist.tasks import task_named
 from tests.helpers import featurized, trained
 
 FAMILIES = 300
@@ -41,14 +43,18 @@ def pairs(table):
 
 def test_interpro2go_gives_live_terms_with_their_ancestors(ontology):
     table = pa.table({"entry": [1, 2, 3, 3], "term": ["GO:0000003", "GO:0000005", "GO:0000001", "GO:0000099"]})
-    assert pairs(by_interpro2go(table, "go-mf", ontology)) == {(1, "GO:0000003"), (1, "GO:0000002"), (2, "GO:0000004")}
-    assert pairs(by_interpro2go(table, "ec", ontology)) == {
+    assert pairs(by_interpro2go(table, task_named("go-mf"), ontology)) == {
+        (1, "GO:0000003"),
+        (1, "GO:0000002"),
+        (2, "GO:0000004"),
+    }
+    assert pairs(by_interpro2go(table, task_named("ec"), ontology)) == {
         (1, "2.7.1.21"),
         (1, "2.7.1.-"),
         (2, "3.5.1.5"),
         (2, "3.5.1.-"),
     }
-    assert not len(by_interpro2go(table, "go-cc", ontology))
+    assert not len(by_interpro2go(table, task_named("go-cc"), ontology))
 
 
 def test_an_entry_is_matched_by_an_enzymes_name_or_synonym(ontology):

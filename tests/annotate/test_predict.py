@@ -2,19 +2,20 @@ import json
 import os
 import re
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
 
 from protfad_dist.api import Annotator, Domain, InputError, Protein
-from protfad_dist.evidence import relations
+from protfad_dist.evidence import homology
 from protfad_dist.formats.labels import read_labels
 from protfad_dist.formats.predictions import read_predictions
 from protfad_dist.formats.terms import accession
 from protfad_dist.models.trained import Model
 from protfad_dist.serve.app import create_app
-from protfad_dist.workflows import annotate
+from protfad_dist.workflows import predict
 from tests.helpers import ROOT, protfad, rows_of
 
 
@@ -185,7 +186,9 @@ def test_a_domains_gain_is_what_rescoring_gives(data, models, monkeypatch):
     score = {}
     for name, own in cases.items():
         if name == "alone":  # it and the next go without homologues
-            monkeypatch.setattr(relations, "has_diamond", lambda: False)
+            monkeypatch.setattr(homology, "has_diamond", lambda: False)
+            with warnings.catch_warnings(action="ignore"):
+                annotator = Annotator(models["go-mf"])
         result = annotator.annotate([Protein(name, protein.sequence, list(own))])
         score[name] = scores_of(result.scores.to_pylist(), cases).get((name, call["term"]), 0)
     assert domain in protein.domains
@@ -196,7 +199,7 @@ def test_a_homologue_is_named_and_its_absence_is_announced(diamond, data, models
     known = max(records(data, data.rows("train")), key=lambda own: len(own.sequence))
     calls = Annotator(models["go-mf"]).annotate([known._replace(id="query")]).predictions
     assert f"{known.id} (100% identical)" in calls["homologue"].to_pylist()
-    monkeypatch.setattr(relations, "has_diamond", lambda: False)
+    monkeypatch.setattr(homology, "has_diamond", lambda: False)
     with pytest.warns(UserWarning, match="DIAMOND is not installed.*from 0.* to 0"):
         assert set(Annotator(models["go-mf"]).annotate([known]).predictions["homologue"].to_pylist()) == {""}
 
@@ -237,11 +240,11 @@ def test_an_input_is_never_overwritten(models):
 def test_an_interrupted_prediction_resumes(annotated, proteome, models, monkeypatch):
     command = ["predict", *flags(proteome, *models.values()), "--out", "out", "--taxon", 562]
     with monkeypatch.context() as patch:
-        patch.setattr(annotate, "_write", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(predict.PredictionJob, "_write", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         assert protfad(*command) == 1
-    for name in ("protfad_dist.featurize.worker.Worker.shard", "protfad_dist.workflows.annotate.annotate_table"):
+    for name in ("protfad_dist.featurize.worker.Worker.shard", "protfad_dist.workflows.predictor.Predictor.score"):
         monkeypatch.setattr(name, lambda *_: pytest.fail("finished work was redone"))
-    monkeypatch.setattr(annotate, "ROWS_PER_WRITE", 37)
+    monkeypatch.setattr(predict, "ROWS_PER_WRITE", 37)
     assert protfad(*command) == 0
     assert Path("out/predictions.tsv").read_bytes() == (annotated / "predictions.tsv").read_bytes()
 

@@ -28,7 +28,7 @@ def test_paths_in_a_file_are_relative_to_it():
     [
         (["train", "--set", "train.epoch=3"], "did you mean 'train.epochs'"),
         (["train", "--set", "train.epochs=-1"], "greater than 0"),
-        (["train", "--task", "go"], "go-mf"),
+        (["train", "--task", "GO MF"], "task"),
         (["train", "--task", "ec"], "--data"),
         (["train", "--task", "ec", "--data", "nowhere"], "nowhere: is not a folder made by"),
         (["train", "--config", "absent.yaml"], "absent.yaml"),
@@ -70,3 +70,9 @@ def test_inspect_has_a_row_for_each_protein(data, capfd):
 )
 def test_heavy_libraries_wait_until_they_are_needed(modules, absent):
     assert not absent & set(run(sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)").split())
+
+
+@pytest.mark.parametrize("task", ["go", "go-nf", "hp"])
+def test_a_task_that_the_data_lacks_is_refused_with_those_that_it_has(data, task, capsys):
+    assert protfad("train", "--data", data.folder, "--task", task, "--model", "model") == 2
+    assert "ec, go-bp, go-cc, go-mf" in capsys.readouterr().err

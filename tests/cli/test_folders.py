@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from protfad_dist.common import swap
-from protfad_dist.evidence import relations
+from protfad_dist.evidence import homology
 from protfad_dist.models.trained import Model
 from tests.helpers import QUICK, protfad, sets
 
@@ -55,14 +55,14 @@ def test_overwriting_a_model_removes_all_of_it_and_nothing_else(train, diamond):
     import mlflow
 
     assert train(**{"blend.sources": ["network", "homology"]}) == 0
-    assert "sequences.parquet" in names_in("model")
+    assert "homology.sequences.parquet" in names_in("model")
     mine = {"notes.txt", "checkpoints/mine.safetensors"}
     Path("model/checkpoints").mkdir()
     for name in mine:
         Path("model", name).write_text("mine")
     Path(f"model/.{'0' * 32}.partial").touch()
     assert train("--overwrite", **{"tracking.enabled": True}) == 0
-    assert "sequences.parquet" not in names_in("model")
+    assert "homology.sequences.parquet" not in names_in("model")
     assert {path.name for path in Path("model").glob(".*")} <= {".lock"}
     uri, run = f"sqlite:///{Path('mlflow.db').resolve()}", Model.load(Path("model")).card.run_id
     logged = mlflow.artifacts.download_artifacts(f"runs:/{run}/model", dst_path="logged", tracking_uri=uri)
@@ -91,7 +91,7 @@ def test_an_interrupted_overwrite_leaves_a_whole_model(train, monkeypatch, write
 def test_a_model_that_lacked_diamond_is_trained_again_once_it_is_there(train, diamond, monkeypatch, capsys):
     chosen = {"blend.sources": ["network", "homology"]}
     with monkeypatch.context() as patch:
-        patch.setattr(relations, "has_diamond", lambda: False)
+        patch.setattr(homology, "has_diamond", lambda: False)
         assert (train(**chosen), train(**chosen)) == (0, 0)
     assert capsys.readouterr().err.count("already holds") == 1
     assert train(**chosen) == 0

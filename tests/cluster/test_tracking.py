@@ -6,8 +6,8 @@ from mlflow import MlflowClient
 
 from protfad_dist.config.schema import Tracking
 from protfad_dist.models.trained import Model
-from protfad_dist.runtime.tracking import track
-from protfad_dist.workflows.models import load_model
+from protfad_dist.runtime.tracking import RunHeader, track
+from protfad_dist.workflows.predictor import load_model
 from tests.helpers import ROOT, choices, free_port, listens, protfad, started, trained, wait_until
 
 
@@ -22,7 +22,7 @@ def test_runs_go_on_while_mlflow_is_down_or_hangs_and_arrive_later(data, monkeyp
 
     with started(ROOT / "services/tracking/start", "--port", port, grace=0) as server:
         wait_until(lambda: listens(port) and httpx.get(f"{uri}/health", timeout=60).is_success)
-        with monkeypatch.context() as patch, track(Tracking(uri=uri), "later", {}, {}) as run:
+        with monkeypatch.context() as patch, track(Tracking(uri=uri), RunHeader("later", {}, {})) as run:
             run.log({"loss": 2}, 0)
             patch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
             for process in (family := [server, *server.children(recursive=True)]):

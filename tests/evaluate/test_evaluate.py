@@ -7,12 +7,11 @@ from protfad_dist.common import arrays
 from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs
 from protfad_dist.models.trained import Model
-from protfad_dist.workflows.evaluate import evaluate
-from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, run_id_of, sets, trained
+from tests.helpers import QUICK, choices, evaluated, featurized, inputs_of, protfad, rows_of, run_id_of, sets, trained
 
 
 def judged(data, model, task="go-mf", out="out", **options):
-    return evaluate(choices(data, model, task=task).settings(), Path(out), **options)
+    return evaluated(choices(data, model, task=task).settings(), out, **options)
 
 
 def test_every_test_protein_is_scored_beside_the_baselines(data, models, diamond):
@@ -26,10 +25,10 @@ def test_every_test_protein_is_scored_beside_the_baselines(data, models, diamond
 
 
 def test_a_table_scores_as_the_model_that_wrote_it(data, models):
-    own = judged(data, models["ec"], "ec", brief=True)
+    own = judged(data, models["ec"], "ec", baselines=False)
     assert own["splits"]["test"]["not_an_enzyme"]["non_enzymes"] > own["splits"]["test"]["not_an_enzyme"]["enzymes"]
     assert (
-        judged(data, None, "ec", "again", predictions=Path("out/predictions.tsv"), brief=True)["headline"]
+        judged(data, None, "ec", "again", predictions=Path("out/predictions.tsv"), baselines=False)["headline"]
         == own["headline"]
     )
 
@@ -40,10 +39,10 @@ def test_figures_are_the_same_when_proteins_are_scored_in_parts(data, models, ta
         result = judged(data, models[task], task, name)["splits"]["test"]
         figures = [method["fmax"]["cafa"]["value"] for method in result["methods"].values()]
         scores = {(row["protein"], row["term"]): float(row["score"]) for row in rows_of(f"{name}/predictions.tsv")}
-        card = Model.load(
-            trained(data, f"{name}-model", task=task, **{"blend.sources": ["network", "neighbours"]})
-        ).card
-        return figures, scores, card.validation | {"k": card.neighbours, "threshold": card.threshold}
+        sources = {"blend.sources": ["network", "neighbours"]}
+        model = Model.load(trained(data, f"{name}-model", task=task, **sources))
+        chosen = {"k": model.tensors["neighbours.k"].item(), "threshold": model.card.threshold}
+        return figures, scores, model.card.validation | chosen
 
     whole = outcome("whole")
     monkeypatch.setattr(arrays, "PART_CELLS", 100)
@@ -73,7 +72,7 @@ def test_proteins_that_the_model_has_seen_are_refused(proteome, small_esm, model
     data = featurized("data", inputs_of(proteome, small_esm, splits=Path("swapped.tsv")))
     with pytest.raises(InputError, match="has seen the labels of 120"):
         judged(data, models["go-mf"])
-    assert evaluate(choices(data, models["go-mf"], leak_held_out=True).settings(), brief=True)["leaked"]
+    assert evaluated(choices(data, models["go-mf"], leak_held_out=True).settings(), baselines=False)["leaked"]
 
 
 def test_evaluation_over_time_scores_only_proteins_that_gained_their_first_label(proteome, small_esm):
@@ -101,7 +100,7 @@ def test_evaluation_over_time_scores_only_proteins_that_gained_their_first_label
     Path("dated.gaf").write_text("\n".join(lines) + "\n")
     data = featurized("data", inputs_of(proteome, small_esm, labels=Path("dated.gaf"), until="2022-01-01"))
     assert not late & set(data.table("labels")["protein"].to_pylist())
-    judged(data, trained(data, "model"), gained=Path("dated.gaf"), brief=True)
+    judged(data, trained(data, "model"), gained=Path("dated.gaf"), baselines=False)
     assert {row["protein"] for row in rows_of("out/predictions.tsv")} == late
 
 
@@ -117,7 +116,7 @@ def test_benchmarks_keep_their_splits_and_vocabularies(benchmarks, name, task, t
     data = featurized(
         "data", Inputs(benchmark=benchmarks / name, domains=list((benchmarks / name).glob("domains.tsv")), esm="none")
     )
-    metrics = judged(data, trained(data, "model", task=task, **{"train.max_steps": 2}), task, brief=True)
+    metrics = judged(data, trained(data, "model", task=task, **{"train.max_steps": 2}), task, baselines=False)
     assert len(data.manifest.vocabulary[task]) == terms
     assert {split: own["proteins"] for split, own in metrics["splits"].items()} == tested
     assert any("have no record" in note for note in metrics["notes"])

@@ -8,8 +8,7 @@ import pytest
 
 from protfad_dist.common.errors import InputError
 from protfad_dist.formats.proteins.reader import usable_records
-from protfad_dist.workflows.evaluate import evaluate
-from tests.helpers import QUICK, choices, featurized, inputs_of, protfad, rows_of, sets, trained
+from tests.helpers import QUICK, choices, evaluated, featurized, inputs_of, protfad, rows_of, sets, trained
 
 UNKNOWN = "labels are of unknown evidence"
 
@@ -23,7 +22,7 @@ def test_labels_of_unknown_evidence_are_named_wherever_a_figure_is(data, proteom
     ]
     for command in commands:
         assert protfad(*command) == 0
-        assert UNKNOWN in capsys.readouterr().err.rpartition("Wrote test")[0 if command[0] == "evaluate" else 2]
+        assert UNKNOWN in capsys.readouterr().err
     assert protfad("predict", "--model", "model", "--proteins", proteome / "proteins.faa", "--out", "out") == 0
     for page in ("model/README.md", "test/report.html", "test/metrics.json", "study/report.html", "out/report.html"):
         assert UNKNOWN in Path(page).read_text(), page
@@ -34,7 +33,7 @@ def test_experimental_labels_need_no_caveat(proteome, small_esm):
     rows = [f"{row['protein']}\t{row['term']}\tIDA\n" for row in rows_of(proteome / "labels.tsv")]
     Path("coded.tsv").write_text("protein\tterm\tevidence\n" + "".join(rows))
     data = featurized("data", inputs_of(proteome, small_esm, labels=Path("coded.tsv"), structures=[]))
-    metrics = evaluate(choices(data, trained(data, "model")).settings(), Path("out"), brief=True)
+    metrics = evaluated(choices(data, trained(data, "model")).settings(), baselines=False)
     assert (metrics["label_evidence"], metrics["notes"]) == ("experimental", [])
 
 
@@ -52,7 +51,7 @@ def test_a_current_export_beside_earlier_labels_cannot_be_evaluated_over_time(pr
     def over_time(name, accepted=False, **changes):
         data = featurized(name, inputs_of(proteome, small_esm, labels=Path("earlier.tsv"), structures=[], **changes))
         settings = choices(data, trained(data, f"{name}-model"), leak_held_out=accepted).settings()
-        return evaluate(settings, Path("out"), gained=Path("current.tsv"), brief=True)
+        return evaluated(settings, gained=Path("current.tsv"), baselines=False)
 
     with pytest.raises(
         InputError, match=f"learnt undated GO terms for 19 of the 19 proteins to score from .*--{route}"
@@ -68,7 +67,7 @@ def test_training_proteins_under_new_ids_are_a_leak(proteome, small_esm, models)
     Path("splits.tsv").write_text(re.sub(r"(NEW\d+3)\ttrain", r"\1\ttest", Path("splits.tsv").read_text()))
     renamed = {"proteins": Path("proteins.faa"), "labels": Path("labels.tsv"), "splits": Path("splits.tsv")}
     data = featurized("data", inputs_of(proteome, small_esm, structures=[], **renamed))
-    metrics = evaluate(choices(data, models["go-mf"]).settings(), Path("out"), brief=True)
+    metrics = evaluated(choices(data, models["go-mf"]).settings(), baselines=False)
     groups = metrics["splits"]["test"]["methods"]["model"]["by"]["novelty"]
     assert metrics["leaked"]
     assert groups["a sequence that the model has seen"]["proteins"] >= 18

@@ -12,6 +12,7 @@ from protfad_dist.evaluate import table
 from protfad_dist.evaluate.table import table_prediction
 from protfad_dist.formats.obo import read_obo
 from protfad_dist.formats.text import files
+from protfad_dist.tasks import task_named
 
 OBO = """default-namespace: molecular_function
 [Term]
@@ -37,7 +38,7 @@ IDS = pa.array(["b", "a", "unscored"])
 def read(text):
     Path("go.obo").write_text(OBO)
     Path("table").write_text(text)
-    return table_prediction(Path("table"), IDS, "go-mf", Ontology(read_obo(Path("go.obo"))), [])
+    return table_prediction(Path("table"), IDS, task_named("go-mf"), Ontology(read_obo(Path("go.obo"))), [])
 
 
 @given(

@@ -8,9 +8,9 @@ import pytest
 from protfad_dist.biology import homology
 from protfad_dist.biology.clusters import clusters
 from protfad_dist.common.errors import InputError
-from protfad_dist.config.schema import Inputs
+from protfad_dist.config.schema import Inputs, Training
 from protfad_dist.formats.proteins.reader import usable_records
-from protfad_dist.train.task import Task
+from protfad_dist.train.task_data import TaskData
 from protfad_dist.workflows.synthetic import LETTERS
 from tests.featurize.building import A, B, build, by_id, scan_row
 from tests.helpers import featurized
@@ -100,7 +100,7 @@ def test_large_families_are_held_out_whole_or_the_cause_is_named(count, expected
     assert [(splits == name).sum() for name in ("train", "valid", "test")] == expected
     if count == 2:
         with pytest.raises(InputError, match="none can be made: the proteins form only 2 clusters"):
-            Task(data, "class", 1)
+            TaskData(data, data.task("class"), Training())
 
 
 def test_structures_alone_are_enough_and_a_bad_one_is_recorded(real_data):

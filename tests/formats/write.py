@@ -13,15 +13,18 @@ from pathlib import Path
 import torch
 from transformers import EsmConfig, EsmForMaskedLM
 
+from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import choose
 from protfad_dist.evidence.scorer import Scorer
-from protfad_dist.evidence.sources import Relations
+from protfad_dist.evidence.source import Session
 from protfad_dist.models.trained import Model
 from protfad_dist.shards.reader import Data
 from protfad_dist.train.engine import TorchEngine
-from protfad_dist.train.task import training_size
+from protfad_dist.train.task_data import training_size
+from protfad_dist.workflows.pretrain import require_pretrained
+from protfad_dist.workflows.runs import Launch
 from protfad_dist.workflows.synthetic import write_proteome
-from protfad_dist.workflows.train import require_pretrained, train
+from protfad_dist.workflows.train import train
 from tests.helpers import choices, featurized, inputs_of
 
 SMALL = {"preset": "best", "network.width": 8, "network.hidden": 8, "network.heads": 2, "pretrain.width": 8}
@@ -41,7 +44,8 @@ class Interrupted(TorchEngine):
 
 def scores(folder):
     data = Data(folder / "data")
-    return Scorer(Model.load(folder / "model")).score(data.proteins(data.rows("test")), Relations()).scores
+    scorer = Scorer(Model.load(folder / "model"), Session(Settings()))
+    return scorer.score(data.proteins(data.rows("test")), {}).scores
 
 
 def write(target):
@@ -58,15 +62,15 @@ def write(target):
     Path("data/manifest.json").write_bytes(manifest.encode())
 
     data = Data(Path("data"))
-    settings = choices(data, **SMALL).settings(training_size(data, "go-mf"))
-    require_pretrained(data, settings, out=Path("embeddings"))
+    settings = choices(data, **SMALL).settings(training_size(data, data.task("go-mf")))
+    require_pretrained(data, settings, Launch(), Path("embeddings"))
     # Every setting is spelt out, so that the run keeps its identity when presets change.
     spelt_out = settings.recipe() | {"data": "data", "fad": "embeddings", "tracking": {"enabled": False}}
     spelt_out["machine"] = {"precision": "float32", "checkpoint_seconds": 0}
     Path("protfad.yaml").write_text(json.dumps(spelt_out, indent=1) + "\n")
-    train(choose({"model": Path("model")}))
+    train(choose({"model": Path("model")}), Launch())
     try:
-        train(choose({"model": Path("interrupted")}), Interrupted)
+        train(choose({"model": Path("interrupted")}), Launch(Interrupted))
     except KeyboardInterrupt:
         Path("scores.json").write_text(json.dumps(scores(Path()).astype(float).round(4).tolist()) + "\n")
     shutil.copytree(".", target, ignore=shutil.ignore_patterns(".*", "cache", "inputs", "esm"))

@@ -79,7 +79,7 @@ def test_a_table_reads_alike_however_it_was_saved(write, monkeypatch, content, b
         ('protein,split\nP1,train\n"P2,test\n', "line 3: badly quoted"),
         ("P1\ttrain\n".encode("utf-16"), "not UTF-8"),
         (b"P1\ttrain\nP\xe9\ttest\n", "line 2: .* is not UTF-8"),
-        (gzip.compress(b"P1\ttrain\n" * 99)[:-12], "cannot be read"),
+        (gzip.compress(b"P1\ttrain\n" * 99, mtime=0)[:-12], "cannot be read"),
         (b"PK\x03\x04 broken", "not a readable workbook"),
         (workbook([["P1", "train"]], "A1:XFD40000"), "reaches to cell XFD40000"),
     ],

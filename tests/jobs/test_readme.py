@@ -55,7 +55,7 @@ def test_ray_job_submit(clone):
             }
             assert httpx.get(f"http://127.0.0.1:{ports[1]}/api/jobs/").status_code == 401
     assert "the models run on 1 GPUs" in log  # Ray takes our word for the GPU, so its actor is used as well
-    assert "ESM-2 ran on 0 residues" in log
+    assert "the embedder ran on 0 residues" in log
     assert "on the cluster" in predicted
     assert rows_of(clone / "on-ray/proteins.tsv") == rows_of(clone / "work/demo/annotated/proteins.tsv")
     assert json.loads(manifest.read_text())["shards"] == before["shards"]

@@ -14,6 +14,7 @@ from protfad_dist.formats.obo import read_obo
 from protfad_dist.metrics.bootstrap import interval
 from protfad_dist.metrics.curves import accretion, curves, levels
 from protfad_dist.metrics.truth import levels_over
+from protfad_dist.tasks.go import BIOLOGICAL_PROCESS
 
 
 def measure(scores, labels, protocol):
@@ -55,7 +56,7 @@ def test_cafa_fmax_weighted_fmax_and_smin_equal_cafaeval(real_data, form):
     obo, rng = real_data / "samples/go/go_2013_closed_subset.obo", np.random.default_rng(0)
     ontology = Ontology(read_obo(obo))
     terms = [t for t, space in ontology.namespaces.items() if space == "biological_process" and ontology.parents[t]]
-    hierarchy = Hierarchy.over(terms, "go-bp", ontology)
+    hierarchy = BIOLOGICAL_PROCESS.hierarchy(terms, ontology)
     given = rng.random((90, len(hierarchy))) < 0.02
     given[np.arange(90), rng.integers(len(hierarchy), size=90)] = True
     truth = sparse.csr_array(given) @ hierarchy.ancestors

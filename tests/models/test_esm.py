@@ -9,8 +9,9 @@ import torch
 from benchmarks.plain.esm import FairEsm, TransformersEsm
 from protfad_dist.common.errors import InputError
 from protfad_dist.compute.device import default_device
-from protfad_dist.embedders.esm2_network import VOCABULARY, WINDOW, Esm
-from protfad_dist.embedders.hub import read_esm
+from protfad_dist.embedders.embedder import embedder_for
+from protfad_dist.embedders.esm2 import VOCABULARY, read_esm
+from protfad_dist.embedders.esm2_network import WINDOW, Esm
 from tests.helpers import run
 
 NAME = "facebook/esm2_t6_8M_UR50D"
@@ -80,7 +81,7 @@ def test_a_pass_that_runs_out_of_gpu_memory_is_retried_smaller(gpu):
 
 SHORT_OF_MEMORY = """
 import resource, sys, numpy as np, psutil, torch
-from protfad_dist.embedders.hub import read_esm
+from protfad_dist.embedders.esm2 import read_esm
 from protfad_dist.embedders.esm2_network import Esm
 model, sequences = Esm(read_esm(sys.argv[1]), torch.device("cpu"), torch.float32), ["MKVLA" * 40] * 2000
 expected, model.pass_tokens = model.embed(sequences[:20])[0], 1 << 19
@@ -119,6 +120,5 @@ def test_a_model_with_another_vocabulary_never_gets_our_tokens():
     random_esm("larger", vocab_size=446)
     random_esm("reordered")
     Path("reordered/vocab.txt").write_text("\n".join(sorted(VOCABULARY)))
-    for name in ("larger", "reordered"):
-        with pytest.raises(InputError, match="its vocabulary has"):
-            read_esm(name)
+    random_esm("plain")
+    assert [embedder_for(name).name for name in ("larger", "reordered", "plain")] == ["transformers"] * 2 + ["esm2"]

@@ -1,16 +1,23 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
 from protfad_dist.config.schema import Contrast, Network, Pretraining, Structure
-from protfad_dist.modalities.batches import DRAWS, Augment, Layout, collate
+from protfad_dist.modalities.batches import Augment, Draws, collate
+from protfad_dist.modalities.modality import Blueprint, Shape
 from protfad_dist.models.contrast import DomainContrast
 from protfad_dist.models.fad import PriorModel
-from protfad_dist.models.protfad import ProtFAD, Shape
+from protfad_dist.models.protfad import ProtFAD
 from protfad_dist.shards.samples import to_table
 
-LAYOUT = Layout(8, np.arange(1, 11), np.arange(10), (8, 12))
+
+def blueprint(**changes):
+    structure = Structure(radii=[8, 12], channels=[8, 16], kernel_channels=3, residue_width=8, dropout=0)
+    settings = Network(width=16, heads=2, dropout=0, attention_dropout=0, **changes)
+    domains = pa.table({"entry": np.arange(1, 11), "row": np.arange(10)})
+    return Blueprint(Shape(5, 8, 10, 8, True), settings, structure, domains)
 
 
 def protein(seed, length=70, domains=3):
@@ -32,9 +39,7 @@ def changed(sample, **arrays):
 
 def network(**changes):
     torch.manual_seed(0)
-    structure = Structure(radii=[8, 12], channels=[8, 16], kernel_channels=3, residue_width=8, dropout=0)
-    settings = Network(width=16, heads=2, dropout=0, attention_dropout=0, **changes)
-    model = ProtFAD(Shape(5, 8, 10, 8, True), settings, structure)
+    model = ProtFAD(blueprint(**changes))
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.1 * torch.randn_like(parameter)
@@ -42,7 +47,7 @@ def network(**changes):
 
 
 def logits(model, *samples, **options):
-    return model(collate(to_table(samples), LAYOUT, **options))
+    return model(collate(to_table(samples), model.blueprint, **options))
 
 
 def test_rotation_and_translation_change_nothing_but_a_mirror_does():
@@ -96,15 +101,17 @@ def test_domains_and_their_places_change_the_prediction():
 def test_the_papers_views_split_the_domains_and_crop_the_rest():
     places = {"entries": np.array([1, 2, 3]), "starts": np.array([35, 40, 66]), "ends": np.array([50, 60, 70])}
     sample = changed(protein(0), blocks=np.repeat([32.0, 64.0, 18.0], 8), **places)
-    batch = collate(to_table([sample]), LAYOUT, Augment(np.full((1, DRAWS), 0.9), crop="views"))
-    assert [batch.domains.entry[batch.domains.owner == row].tolist() for row in range(3)] == [[0, 1, 2], [0, 1], [2]]
-    assert batch.sequence.values[1].tolist() == [2] * 8  # the second block alone
-    level = batch.structure.levels[0]
+    batch = collate(
+        to_table([sample]), blueprint(), Augment(Draws({"cut between views": np.array([0.9])}), crop="views")
+    )
+    domains, level = batch.inputs["domains"], batch.inputs["structure"].levels[0]
+    assert [domains.entry[domains.owner == row].tolist() for row in range(3)] == [[0, 1, 2], [0, 1], [2]]
+    assert batch.inputs["sequence"].values[1].tolist() == [2] * 8  # the second block alone
     assert level.sequence_index[level.owner == 1].tolist() == list(range(34, 60))
 
 
 def test_the_joint_loss_is_the_published_formula():
-    contrast, batch = DomainContrast(2, Contrast()), collate(to_table([protein(0), protein(1, domains=1)]), LAYOUT)
+    contrast, batch = DomainContrast(2, Contrast()), collate(to_table([protein(0), protein(1, domains=1)]), blueprint())
     m, d1, d2 = (torch.tensor([vector] * 2) for vector in ([1.0, 0], [0.6, 0.8], [0.8, 0.6]))
     assert contrast._joint(m, d1, d2, batch).tolist() == pytest.approx([-0.6 + 0.5 * (-0.6 + 0.8 + 0.1), -0.6])
 

@@ -7,10 +7,11 @@ import pytest
 import torch
 
 from protfad_dist.config.variants import VARIANTS
+from protfad_dist.modalities.modality import MODALITIES
 from protfad_dist.models.contrast import DomainContrast
 from protfad_dist.models.inference import network_logits
 from protfad_dist.models.trained import Model
-from protfad_dist.shards.samples import without
+from protfad_dist.shards.samples import emptied
 from tests.helpers import trained
 
 
@@ -23,9 +24,12 @@ def variant(data, tmp_path_factory):
 
 def ignores(model, proteins, changed):
     """Whether the network gives the same for `changed` proteins."""
-    return torch.allclose(
-        *(network_logits(model.networks[0], model.layout, own) for own in (proteins, changed)), atol=1e-6
-    )
+    network = model.networks[0]
+    return torch.allclose(network_logits(network, proteins), network_logits(network, changed), atol=1e-6)
+
+
+def without(proteins, modalities):
+    return emptied(proteins, [array for name in modalities for array in MODALITIES.get(name).reads])
 
 
 def with_each(proteins, change, *columns):

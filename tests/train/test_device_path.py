@@ -12,17 +12,17 @@ from torch.utils._pytree import tree_map_only
 from benchmarks.plain.cdconv import EdgewiseEncoder
 from protfad_dist.compute.device import default_device
 from protfad_dist.compute.loader import Loader
-from protfad_dist.config.schema import Inputs
-from protfad_dist.models.protfad import ProtFAD, Shape
-from protfad_dist.models.trained import Model, layout_of
+from protfad_dist.config.schema import Inputs, Training
+from protfad_dist.models.protfad import ProtFAD
+from protfad_dist.models.trained import Model
 from protfad_dist.ops import edges
 from protfad_dist.shards.stream import ProteinStream
+from protfad_dist.train.blueprint import plan_network
 from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.graphs import GraphedEngine
 from protfad_dist.train.loop import make_engine, make_optimizer
-from protfad_dist.train.protfad import ProtFadObjective
-from protfad_dist.train.task import Task
-from protfad_dist.train.vocabulary import domain_vocabulary
+from protfad_dist.train.protfad import ProtFadObjective, Streams
+from protfad_dist.train.task_data import TaskData
 from tests.helpers import choices, featurized, trained
 
 NO_DROPOUT = {f"{name}dropout": 0 for name in ("network.", "network.attention_", "structure.")}
@@ -30,14 +30,12 @@ NO_DROPOUT = {f"{name}dropout": 0 for name in ("network.", "network.attention_",
 
 def objective_for(data, **changes):
     settings = choices(data, **changes).settings()
-    task = Task(data, settings.task, 1)
-    domains = domain_vocabulary(data, task, None, settings)
-    shape = Shape(task.outputs, data.manifest.embedder.width if data.manifest.embedder else 0, len(domains), 16, True)
+    task_data = TaskData(data, data.task(settings.task), Training(min_proteins=1))
+    blueprint, _ = plan_network(data, task_data, None, settings)
     torch.manual_seed(0)
-    network, stream = ProtFAD(shape, settings.network, settings.structure), ProteinStream(data, task.train.rows, 1e9)
-    return ProtFadObjective(
-        network, layout_of(shape, domains, settings.structure), task, (stream, stream), settings, 0
-    ).to(default_device())
+    network = ProtFAD(replace(blueprint, network=settings.network))
+    stream = ProteinStream(data, task_data.train.rows, 1e9)
+    return ProtFadObjective(network, task_data, Streams(stream, stream), settings, 0).to(default_device())
 
 
 @pytest.mark.parametrize("changes", [{"task": "ec"}, {"contrast.crop": "views"}, {"contrast.loss": "infonce"}], ids=str)

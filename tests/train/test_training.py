@@ -13,8 +13,7 @@ from scipy import sparse
 
 from benchmarks.plain.loops import priors_by_sets
 from protfad_dist.common.errors import InputError, RunError
-from protfad_dist.modalities.batches import RESIDUE_TYPES
-from protfad_dist.modalities.signals import sorting_signals
+from protfad_dist.modalities.signals import RESIDUE_TYPES, sorting_signals
 from protfad_dist.models.inference import network_logits
 from protfad_dist.models.trained import Model
 from protfad_dist.train import calibrate
@@ -22,8 +21,9 @@ from protfad_dist.train.engine import TorchEngine
 from protfad_dist.train.fad import FadObjective
 from protfad_dist.train.priors import conditional, count_priors
 from protfad_dist.train.stand_ins import with_stand_ins
-from protfad_dist.workflows.train import ensure_pretrained, train
-from tests.helpers import choices, featurized, inputs_of, rows_of, trained
+from protfad_dist.workflows.runs import Launch
+from protfad_dist.workflows.train import train
+from tests.helpers import choices, featurized, inputs_of, pretrained, rows_of, trained
 
 
 @pytest.fixture(autouse=True)
@@ -74,8 +74,8 @@ def test_only_training_and_validation_labels_reach_the_weights(proteome, small_e
 
 
 def test_embeddings_that_saw_held_out_proteins_are_refused_unless_asked_for(data):
-    leaky = ensure_pretrained(data, choices(data, leak_held_out=True).settings())
-    assert leaky != ensure_pretrained(data, choices(data).settings())
+    leaky = pretrained(data, choices(data, leak_held_out=True).settings())
+    assert leaky != pretrained(data, choices(data).settings())
     with pytest.raises(InputError, match="counted the labels of 80 validation or test"):
         trained(data, "model", fad=leaky)
     trained(data, "model", fad=leaky, leak_held_out=True)
@@ -90,7 +90,7 @@ def stopping_after(steps):
             return super().step(batch)
 
     budget = iter(range(10**6))
-    return Stopping
+    return Launch(Stopping)
 
 
 def test_a_run_resumes_bit_exact_wherever_it_stops(data):
@@ -100,13 +100,13 @@ def test_a_run_resumes_bit_exact_wherever_it_stops(data):
         with pytest.raises(KeyboardInterrupt):
             train(own, stopping_after(steps))
     with pytest.raises(InputError, match="checkpoint of a run with other data or settings"):
-        train(own | {"seed": 1})
+        train(own | {"seed": 1}, Launch())
     train(own, stopping_after(6))
     assert same(weights("whole"), weights("resumed"))
 
 
 def test_a_large_validation_split_is_sampled_and_the_model_says_so(data, monkeypatch):
-    monkeypatch.setattr("protfad_dist.train.task.VALIDATION_PROTEINS", 25)
+    monkeypatch.setattr("protfad_dist.train.task_data.VALIDATION_PROTEINS", 25)
     model = Model.load(trained(data, "model"))
     assert model.tables["seen"]["role"].to_pylist().count("validation") == 25
     assert any("a random 25 of its" in note for note in model.card.notes)
@@ -118,7 +118,7 @@ def test_a_model_is_replaced_only_on_request(data):
     with pytest.raises(InputError, match="--overwrite"):
         trained(data, "model", seed=1)
     assert same(first, weights("model"))
-    assert not same(first, weights(train(choices(data, Path("model"), seed=1), overwrite=True)))
+    assert not same(first, weights(train(choices(data, Path("model"), seed=1), Launch(overwrite="other runs"))))
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(data):
@@ -150,7 +150,7 @@ def test_a_missing_or_unseen_taxon_is_guessed(proteome, small_esm):
 
     def logits(taxa):
         own = proteins.set_column(proteins.column_names.index("taxon"), "taxon", pa.array(taxa, proteins["taxon"].type))
-        return network_logits(model.networks[0], model.layout, own)
+        return network_logits(model.networks[0], own)
 
     true = proteins["taxon"].to_pylist()
     missing, wrong = logits([[]] * len(true)), logits([[562 + 9606 - own] for (own,) in true])
@@ -181,18 +181,19 @@ def test_a_damaged_or_newer_model_is_refused(models):
     (folder / "weights.safetensors").write_bytes(b"")
     with pytest.raises(InputError, match=r"weights\.safetensors: is truncated"):
         Model.load(folder)
-    (folder / "model.json").write_text(json.dumps({"format": 2}))
+    (folder / "model.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="Upgrade"):
         Model.load(folder)
 
 
 def test_the_paper_preset_has_the_published_sizes():
     from protfad_dist.config.sources import Choices
-    from protfad_dist.models.protfad import ProtFAD, Shape
+    from protfad_dist.modalities.modality import Blueprint, Shape
+    from protfad_dist.models.protfad import ProtFAD
 
     settings = Choices({"preset": "paper", "task": "go-cc"}).settings()
     with torch.device("meta"):
-        network = ProtFAD(Shape(320, 1280, 31929, 768, True), settings.network, settings.structure)
+        network = ProtFAD(Blueprint(Shape(320, 1280, 31929, 768, True), settings.network, settings.structure, None))
     assert network.structure.blocks[-1].convolution.weight.shape == (24 * 1024, 1024)
     assert 95e6 < sum(parameter.numel() for parameter in network.parameters()) < 115e6
     assert (settings.pretrain.batch, settings.train.batch, settings.train.milestones) == (16384, 64, [300, 400])

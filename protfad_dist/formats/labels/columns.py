@@ -14,7 +14,7 @@ from protfad_dist.formats.text.tables import Table, open_table
 
 COLUMNS = {
     "protein": id_columns.PROTEIN_NAMES,
-    "term": ("term", "terms", "term id", "label", "labels", "annotations", "function"),
+    "term": ("term", "terms", "term id", "label", "labels", "annotations", "function", "hpo id", "hpo term id"),
     "ec": terms.EC_NAMES,
     **terms.GO_COLUMNS,
     "class": ("class", "classes", "category", "family", "fold", "reaction"),

@@ -1,4 +1,4 @@
-"""The Python interface. Its results are Arrow tables, and its errors are `InputError`."""
+"""Annotating proteins from Python. The results are Arrow tables, and are held in memory."""
 
 import tempfile
 import warnings
@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from protfad_dist.annotate.annotation import NO_RESULTS, Annotation, annotate_table, assemble
+from protfad_dist.annotate.annotation import Annotation
+from protfad_dist.annotate.calls import Wanted
+from protfad_dist.api.arguments import Location, Locations, SettingsLike, choices_of, listed
+from protfad_dist.common.arrays import list_lengths
 from protfad_dist.common.errors import InputError
 from protfad_dist.config.schema import Inputs, Settings
-from protfad_dist.evidence.relations import Relater, missing_sources
-from protfad_dist.evidence.scorer import Scorer
 from protfad_dist.featurize.catalog import Catalog
 from protfad_dist.featurize.intake import make_plan
 from protfad_dist.featurize.plan import Plan
@@ -23,14 +24,7 @@ from protfad_dist.formats.structures import list_structures
 from protfad_dist.formats.terms import entry_number
 from protfad_dist.runtime.environment import silence_telemetry
 from protfad_dist.shards.samples import to_table
-from protfad_dist.workflows.models import embedder_of, load_models, require_width, sequence_model_for
-
-__all__ = ["Annotation", "Annotator", "Domain", "InputError", "Protein"]
-
-PROTEINS_PER_PASS = 1024
-
-Location = str | Path
-Locations = Location | Sequence[Location]
+from protfad_dist.workflows.predictor import Predictor
 
 
 class Domain(NamedTuple):
@@ -44,7 +38,7 @@ class Protein(NamedTuple):
     sequence: str
     domains: Sequence[Domain] = ()
     structure: Location | None = None  # a PDB or mmCIF file
-    embedding: Sequence[float] | None = None  # a ready vector, in place of running ESM-2
+    embedding: Sequence[float] | None = None  # a ready vector, in place of running the embedder
     taxon: int | None = None
 
 
@@ -59,14 +53,14 @@ class Featurized(NamedTuple):
 class Annotator:
     """Trained models, ready to annotate. Results are held in memory; `protfad predict` streams them to files."""
 
-    def __init__(self, models: Locations, *, esm: str | None = None, settings: Settings | None = None) -> None:
-        """`models` are folders, or `models:/` or `runs:/` URIs. `esm` is another copy of their ESM-2, or `none`."""
+    def __init__(self, models: Locations, *, esm: str | None = None, settings: Settings | SettingsLike = None) -> None:
+        """`models` are folders, or `models:/` or `runs:/` URIs. `esm` is another copy of their embedder, or `none`."""
         silence_telemetry()
-        self._settings, self._esm = settings or Settings(), esm
-        self.models = load_models(_listed(models), self._settings)
-        self._scorers, self._relater = [Scorer(model) for model in self.models], Relater(self.models, self._settings)
-        self._pool = LocalPool(self._settings.machine.precision)
-        for note in (note for model in self.models for note in missing_sources(model, self._settings)):
+        chosen = settings if isinstance(settings, Settings) else choices_of(settings).settings()
+        self._predictor = Predictor(listed(models), chosen.model_copy(update={"inputs": Inputs(esm=esm)}))
+        self._pool = LocalPool(chosen.machine.precision)
+        self.models = self._predictor.models
+        for note in self._predictor.notes:
             warnings.warn(note, stacklevel=2)
 
     def annotate_files(
@@ -81,7 +75,7 @@ class Annotator:
     ) -> Annotation:
         """The files are those that `protfad predict` takes."""
         files = {"proteins": proteins, "domains": domains, "structures": structures, "embeddings": embeddings}
-        inputs = Inputs.model_validate({name: _listed(paths) for name, paths in files.items()} | {"taxon": taxon})
+        inputs = Inputs.model_validate({name: listed(paths) for name, paths in files.items()} | {"taxon": taxon})
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
             plan = make_plan(inputs, Path(scratch), self._pool)
             return self.score(self._featurize(plan), threshold=threshold)
@@ -102,33 +96,27 @@ class Annotator:
 
     def score(self, featurized: Featurized, *, threshold: float | None = None) -> Annotation:
         """The second half of `annotate`."""
-        index, proteins, rows = featurized
-        self._relater.check_queries(index["protein"])
-        relations = self._relater(proteins)
-        results = [
-            annotate_table(self._scorers, proteins[part], rows[part], relations, threshold, all_scores=True)
-            for part in (slice(start, start + PROTEINS_PER_PASS) for start in range(0, len(rows), PROTEINS_PER_PASS))
-        ]
-        pairs, outcomes = map(pa.concat_tables, zip(*results, strict=True)) if results else NO_RESULTS
-        return assemble(self.models, index, 0, pairs, outcomes)
+        self._predictor.announce(featurized.listed["protein"])
+        results = self._predictor.score(featurized.proteins, featurized.rows, Wanted(threshold, all_scores=True))
+        return self._predictor.caller.assemble(featurized.listed, results)
 
     def warm_up(self) -> None:
-        """Load ESM-2 and the networks now, instead of at the first call."""
-        embedder = embedder_of(self.models)
-        if self._esm or embedder is None or embedder.model:
+        """Load the embedder and the networks now, instead of at the first call."""
+        origin = self._predictor.origin
+        if self._predictor.settings.inputs.esm or origin is None or origin.model:
             self.annotate({"first": "MKVLAAGIVGLLLAQPSFA"})
 
     def _featurize(self, plan: Plan) -> Featurized:
-        tables, rows = [to_table([])], [np.empty(0, np.int64)]
-        for unit_rows, unit in plan.units(sequence_model_for(self.models, plan, self._esm)):
-            samples, notes, _ = self._pool.worker.samples(unit, None)
+        samples, rows = [], [np.empty(0, np.int64)]
+        for unit_rows, unit in plan.units(self._predictor.prepare(plan)):
+            made, notes, _ = self._pool.worker.samples(unit, None)
             for place, note in notes.items():
                 plan.catalog.note(unit_rows[place], note)
-            for width in {len(arrays["embedding"]) for _, _, arrays in samples if "embedding" in arrays}:
-                require_width(self.models, width)
-            tables.append(to_table(samples))
+            samples += made
             rows.append(unit_rows)
-        return Featurized(plan.catalog.table(), pa.concat_tables(tables), np.concatenate(rows))
+        proteins = to_table(samples, self._predictor.plug_in_arrays)
+        self._predictor.require_widths(list_lengths(proteins["embedding"]).tolist())
+        return Featurized(plan.catalog.table(), proteins, np.concatenate(rows))
 
 
 def _plan(proteins: list[Protein], scratch: Path) -> Plan:
@@ -153,7 +141,3 @@ def _plan(proteins: list[Protein], scratch: Path) -> Plan:
             plan.put_vectors(protein.id, np.array([row]), np.array([protein.embedding], np.float32))
     plan.put_matches(*np.array(matches, np.int32).reshape(-1, 4).T)
     return plan
-
-
-def _listed(value: Locations) -> list[Location]:
-    return [value] if isinstance(value, str | Path) else list(value)
