@@ -24,10 +24,7 @@ class Wanted:
 
 
 class Calls(NamedTuple):
-    """One model's result.
-
-    The first four have a value for each pair of a protein and a term, each protein's best first.
-    """
+    """One model's result. The first four list pairs of a protein and a term, with each protein's best first."""
 
     rows: np.ndarray
     columns: np.ndarray
@@ -60,7 +57,10 @@ def make_calls(scorer: Scorer, proteins: pa.Table, found: Found, wanted: Wanted)
     support = {"domains": _domain_evidence(scorer, proteins, scored, call_rows, call_columns)}
     for name, source in scorer.sources.items():
         if source.explanation and name in scored.evidence:
-            support[source.explanation] = source.explain(proteins, found.get(name), call_rows, call_columns)
+            is_backed = scored.evidence[name].scores[0][call_rows, call_columns] > 0
+            texts = np.full(len(call_rows), "", object)
+            texts[is_backed] = source.explain(proteins, found.get(name), call_rows[is_backed], call_columns[is_backed])
+            support[source.explanation] = texts.tolist()
     reasons = np.select(
         [called.any(1), ~has_evidence, ~passes_gate],
         ["", "no input that the model can use", "not an enzyme"],

@@ -13,6 +13,7 @@ WINDOW = 1022  # residues, unless the model has fewer positions; longer proteins
 PASS_TOKENS = {"cpu": 2048, "cuda": 16384}
 STANDARD_RESIDUES = "ACDEFGHIKLMNPQRSTVWY"
 RARE_RESIDUES = "BOUZ"
+ENGLISH_WORD = "about"  # three of its letters are rare residues, so no protein vocabulary has it as a token
 
 Spelling = Callable[[str], str]
 
@@ -20,7 +21,7 @@ Spelling = Callable[[str], str]
 SPELLINGS: list[Spelling] = [
     str,  # ESM-C, Ankh
     " ".join,  # ProtT5, ProtBert
-    lambda residues: "".join(f"{residue}#" for residue in residues),  # SaProt: a residue, and an unknown structure
+    lambda residues: "#".join(residues.replace("X", "#")) + "#",  # SaProt: residue, then structure; # is unknown
 ]
 
 
@@ -86,7 +87,7 @@ class TransformersEmbedder(HubEmbedder):
 
         from protfad_dist.compute.device import autocast
 
-        texts = [self._spell(window.translate(self._known_residues)) for window in windows]
+        texts = [self._written(window) for window in windows]
         options = {"padding": True, "padding_side": "right", "return_special_tokens_mask": True, "return_tensors": "pt"}
         tokens = self._tokenizer(texts, **options).to(self._device)
         with torch.inference_mode(), autocast(self._device, self._dtype):
@@ -95,8 +96,13 @@ class TransformersEmbedder(HubEmbedder):
         means = (states.last_hidden_state.float() * is_residue).sum(1) / is_residue.sum(1)
         return np.asarray(means.cpu())
 
+    def _written(self, residues: str) -> str:
+        return self._spell(residues.translate(self._known_residues))
+
     def _find_spelling(self) -> Spelling:
         """One with a token for each residue; or else plain letters, for a model whose tokens are longer pieces."""
+        if self._tokenizer.decode(self._tokens(ENGLISH_WORD)[:1]).strip() == ENGLISH_WORD:
+            raise InputError(f"{self.model}: its tokenizer knows English words, so it is no protein language model")
         for spell in SPELLINGS:
             tokens = self._tokens(spell(STANDARD_RESIDUES))
             if len(set(tokens)) == len(tokens) == len(STANDARD_RESIDUES) and self._tokenizer.unk_token_id not in tokens:

@@ -35,13 +35,8 @@ class Panel:
             note = f"{card.task}: {cause}, so the {name} source is off."
             if without := card.validation.get(f"{card.metric} without {name}"):
                 whole = card.validation[f"{card.metric} as given"]
-                note = " ".join(
-                    [
-                        note,
-                        f"On validation that changes {card.metric} from {whole:.3f} to {without:.3f}.",
-                        *card.caveats,
-                    ]
-                )
+                cost = f"On validation that changes {card.metric} from {whole:.3f} to {without:.3f}."
+                note = " ".join([note, cost, *card.caveats])
             notes.append(note)
         return notes
 
@@ -54,18 +49,14 @@ class Panel:
         """The evidence as float32, with zeros for terms that were added after the source was fitted."""
         terms, proteins = len(self.model.terms), len(evidence.strength)
         shapes = {(proteins, terms), (proteins, terms - self.model.card.mapped_terms)}
-        if not 1 <= len(evidence.scores) <= source.channels or any(
-            scores.shape not in shapes for scores in evidence.scores
-        ):
-            raise RunError(
-                f"the source {source.name} gave scores of shapes {[scores.shape for scores in evidence.scores]}; up to "
-                f"{source.channels} of shape {(proteins, terms)} are needed"
-            )
+        given = [scores.shape for scores in evidence.scores]
+        if not (1 <= len(given) <= source.channels and set(given) <= shapes):
+            needed = f"up to {source.channels} of shape {(proteins, terms)}"
+            raise RunError(f"the source {source.name} gave scores of shapes {given}; {needed} are needed")
         channels = [np.asarray(scores, np.float32) for scores in evidence.scores]
-        channels = [
-            np.pad(scores, ((0, 0), (0, terms - scores.shape[1]))) if scores.shape[1] < terms else scores
-            for scores in channels
-        ]
+        if source.name not in SOURCES.built_in and not all(map(_are_shares, [*channels, evidence.strength])):
+            raise RunError(f"the source {source.name} gave scores or strengths that are not from 0 to 1")
+        channels = [_widened(scores, terms) for scores in channels]
         return evidence._replace(scores=channels)
 
 
@@ -94,3 +85,13 @@ def input_checksums(settings: Settings) -> list[str]:
 
 def gate_of(evidence: dict[str, Evidence]) -> np.ndarray | None:
     return next((said.gate for said in evidence.values() if said.gate is not None), None)
+
+
+def _are_shares(values: np.ndarray) -> bool:
+    """NaN is none. The bounds leave room for rounding."""
+    return bool(np.min(values, initial=0) >= -1e-4 and np.max(values, initial=0) <= 1 + 1e-4)
+
+
+def _widened(scores: np.ndarray, terms: int) -> np.ndarray:
+    lacking = terms - scores.shape[1]
+    return np.pad(scores, ((0, 0), (0, lacking))) if lacking else scores

@@ -169,7 +169,7 @@ class Source(ABC):
         """
 
     def explain(self, proteins: pa.Table, found: pa.Table | None, rows: np.ndarray, columns: np.ndarray) -> list[str]:
-        """A few words on each call, which is of the protein in `rows` and the term in `columns`."""
+        """A few words on each call that it scores above 0: of the protein in `rows`, and the term in `columns`."""
         return [""] * len(rows)
 
     @property
