@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import zipfile
+from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 from protfad_dist.common.errors import InputError
 from protfad_dist.formats.splits import read_ids, read_splits
 from protfad_dist.formats.text import bytescan, files
-from protfad_dist.formats.text.rows import Rows
+from protfad_dist.formats.text.files import Block
+from protfad_dist.formats.text.rows import Rows, ScannedRows
 
 EXPECTED = [{"protein": "P1", "split": "train"}, {"protein": "Q2.1", "split": "valid"}]
 
@@ -147,12 +149,25 @@ def test_cells_between_any_spaces_and_tabs_equal_pythons(lines):
 
 @given(st.lists(st.integers(0, 2**31 - 1), min_size=1))
 def test_integers_equal_pythons(numbers):
-    rows = Rows(files.Block(None, 1, "".join(f"{number}\n" for number in numbers).encode()))
+    rows = ScannedRows(files.Block(None, 1, "".join(f"{number}\n" for number in numbers).encode()))
     assert rows.integers(0, "a number").tolist() == numbers
 
 
 @given(st.lists(st.sampled_from(["a", "ab", "b" * 8, "b" * 9, "b" * 8 + "c", "c" * 30]), min_size=1))
 def test_runs_start_where_the_key_changes(keys):
-    rows = Rows(files.Block(None, 1, "".join(f"{key}\t{n}\n" for n, key in enumerate(keys)).encode()))
+    rows = ScannedRows(files.Block(None, 1, "".join(f"{key}\t{n}\n" for n, key in enumerate(keys)).encode()))
     expected = np.append(True, np.array(keys[1:], str) != np.array(keys[:-1], str))
     assert bytescan.run_starts(rows.data, *rows.span(0)).tolist() == expected.tolist()
+
+
+@given(st.integers(1, 4), st.lists(st.text("ab1 #\"'é", max_size=3), min_size=4, max_size=24), st.booleans())
+def test_arrows_reader_and_ours_give_the_same_rows(width, cells, plain_ids):
+    lines = ["P" * plain_ids + "\t".join(cells[start : start + width]) for start in range(0, len(cells), width)]
+    block = Block(Path("table"), 7, "\n".join([*lines, ""]).encode())
+
+    def content(rows):
+        rows.keep(rows.lines != 8)
+        texts = [read(index).to_pylist() for index in range(width + 1) for read in (rows.column, rows.rest)]
+        return rows.lines.tolist(), rows.widths.tolist(), texts
+
+    assert content(Rows(block, width=width)) == content(ScannedRows(block, width=width))

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from protfad_dist.common.errors import InputError
 from protfad_dist.formats import terms
 from protfad_dist.formats.text import bytescan, files, id_columns
-from protfad_dist.formats.text.rows import MISSING, Rows
+from protfad_dist.formats.text.rows import MISSING, Rows, ScannedRows
 from protfad_dist.formats.text.tables import Table, open_table
 
 _COLUMNS = {
@@ -70,11 +70,11 @@ def layout(path: Path) -> tuple[str, Table]:
 
 
 def parse(name: str, table: Table, block: files.Block) -> Runs:
-    rows = table.split(block)
+    rows = table.split(block, ScannedRows)
     return _listed(rows, table) if name == "table" else _matches(rows, table, name)
 
 
-def _matches(rows: Rows, table: Table, name: str) -> Runs:
+def _matches(rows: ScannedRows, table: Table, name: str) -> Runs:
     """One match in each row. Only the first of a protein's adjacent rows has its id and md5 made into strings."""
     columns, scan = table.columns, name == "interproscan"
     if table.first_line > 1:  # files joined with `cat` repeat the header
@@ -94,7 +94,7 @@ def _matches(rows: Rows, table: Table, name: str) -> Runs:
     return Runs(id_columns.words(rows, columns["protein"]), md5, np.cumsum(heads) - 1, entry, start, end)
 
 
-def _entries(rows: Rows, index: int) -> np.ndarray:
+def _entries(rows: ScannedRows, index: int) -> np.ndarray:
     begins, ends = rows.span(index)
     lengths, raw = ends - begins, np.frombuffer(rows.data, np.uint8)
     first, second, third = (raw.take(begins + place, mode="clip") for place in range(3))

@@ -1,8 +1,4 @@
-"""Cells of delimited text as Arrow columns.
-
-Arrow's own CSV reader rejects ragged rows, which InterProScan and GAF writers produce, and copies every cell. Here
-the separators are found once, and only the columns asked for are copied.
-"""
+"""The rows of delimited text, with their columns as checked Arrow arrays. An error names its line."""
 
 import csv
 import io
@@ -15,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from protfad_dist.formats.text import bytescan
+from protfad_dist.formats.text.cells import Cells, RaggedCells, RegularCells
 from protfad_dist.formats.text.files import MAX_RECORD_BYTES, Block, bad_line, quote
 
 PADDING = ' \t"\xa0\ufeff'
@@ -67,44 +64,44 @@ class Rows:
     def __init__(self, block: Block, delimiter: str = "\t", quoted: bool = False, width: int = 0) -> None:
         self.path = block.path
         self.data = _as_tabs(block, delimiter, quoted)
-        # Cell k lies between the bytes _edges[k] and _edges[k + 1]; a row has the cells from _first to before _stop.
-        self._edges, self._stop = bytescan.cell_edges(self.data)
-        self._first = np.concatenate([[0], self._stop])[:-1]
-        self.lines = block.line + np.arange(len(self._first))
         self._columns: dict[int, pa.Array] = {}
-        begins = self._edges[self._first] + 1
-        firsts = np.frombuffer(self.data, np.uint8)[begins]
-        keep = (firsts > ord("#")) & (firsts != ord("`"))
-        for row in np.flatnonzero(~keep):
-            line = self.data[begins[row] : self._edges[self._stop[row]]]
+        self._cells, is_row = self._split(width)
+        self.lines = block.line + np.arange(len(is_row))
+        self.keep(is_row)
+
+    def _split(self, width: int) -> tuple[Cells, np.ndarray]:
+        """The cells of all lines, and which lines are rows."""
+        regular = RegularCells.read(self.data)
+        if regular and _start_plainly(regular.column(0)):
+            return regular, np.ones(len(regular.widths), bool)
+        return self._split_ragged(width)
+
+    def _split_ragged(self, width: int) -> tuple[RaggedCells, np.ndarray]:
+        cells = RaggedCells(self.data)
+        begins, ends = cells.span(0, len(self.data))
+        is_row = _is_plain_start(np.frombuffer(self.data, np.uint8)[begins])
+        for row in np.flatnonzero(~is_row):
+            line = self.data[begins[row] : ends[row]]
             has_shape_of_row = width > 1 and line.count(b"\t") + 1 == width and _MARKED_ID.match(line)
-            keep[row] = has_shape_of_row or line.strip()[:1] not in REMARKS.encode()
-        self.keep(keep)
+            is_row[row] = has_shape_of_row or line.strip()[:1] not in REMARKS.encode()
+        return cells, is_row
 
     def __len__(self) -> int:
         return len(self.lines)
 
     @property
     def widths(self) -> np.ndarray:
-        return self._stop - self._first
+        return self._cells.widths
 
     def keep(self, mask: Any) -> None:
         """Drop the rows where `mask` is false."""
         mask = np.asarray(mask)
         if not mask.all():
-            self._first, self._stop, self.lines = self._first[mask], self._stop[mask], self.lines[mask]
+            self._cells.keep(mask)
+            self.lines = self.lines[mask]
             self._columns.clear()
 
-    def span(self, index: int, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Where `count` cells of each row begin and end in `data`; an empty span where the row is too short."""
-        ends = self._edges.take(np.minimum(self._first + (index + count), self._stop))
-        return np.minimum(self._edges.take(self._first + index, mode="clip") + 1, ends), ends
-
-    def _text(self, begins: np.ndarray, ends: np.ndarray) -> pa.Array:
-        offsets = np.zeros(2 * len(self) + 1, np.int32)
-        offsets[1::2], offsets[2::2] = begins, ends
-        spans = pa.Array.from_buffers(pa.binary(), 2 * len(self), [None, *map(pa.py_buffer, (offsets, self.data))])
-        cells = spans.take(np.arange(1, len(spans), 2))
+    def _text(self, cells: pa.Array) -> pa.Array:
         text = self._cast(cells, pa.string(), "is not UTF-8 text; save the file as UTF-8")
         text = pc.utf8_trim(text, PADDING)
         if pc.any(pc.starts_with(text, "'")).as_py():
@@ -114,12 +111,12 @@ class Rows:
     def column(self, index: int) -> pa.Array:
         """One cell of each row, trimmed; "" where the row is too short."""
         if index not in self._columns:
-            self._columns[index] = self._text(*self.span(index))
+            self._columns[index] = self._text(self._cells.column(index))
         return self._columns[index]
 
     def rest(self, index: int) -> pa.Array:
         """The cells from `index` on, joined by tabs."""
-        return self._text(*self.span(index, len(self._edges)))
+        return self._text(self._cells.rest(index))
 
     def require(self, good: Any, cells: Any, cause: str) -> None:
         """Stop at the first row that is not `good`, showing its cell if `cells` are given."""
@@ -145,11 +142,10 @@ class Rows:
 
     def integers(self, index: int, what: str) -> np.ndarray:
         """A column as int32, with 0 for an empty cell."""
-        begins, ends = self.span(index)
-        if (values := bytescan.decimals(self.data, ends, ends - begins)) is not None:
-            return values
-        cells = pc.replace_substring_regex(self.column(index), r"[.,]0+$", "")  # a data frame with gaps writes 12.0
-        cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), "0", cells)
+        cells = self.column(index)
+        if not pc.all(pc.ascii_is_decimal(cells)).as_py():
+            cells = pc.replace_substring_regex(cells, r"[.,]0+$", "")  # a data frame with gaps writes 12.0
+            cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), "0", cells)
         return self._cast(cells, pa.int32(), f"is not {what}").to_numpy()
 
     def floats(self, index: int, what: str) -> np.ndarray:
@@ -173,3 +169,32 @@ class Rows:
             except ValueError as error:
                 self.require(pc.not_equal(cells, cell), cells, str(error))
         return pa.DictionaryArray.from_arrays(coded.indices, pa.array(values, kind))
+
+
+class ScannedRows(Rows):
+    """For files of many gigabytes, whose readers work on the bytes of cells and make few of them into strings."""
+
+    _cells: RaggedCells
+
+    def _split(self, width: int) -> tuple[RaggedCells, np.ndarray]:
+        return self._split_ragged(width)
+
+    def span(self, index: int, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Where `count` cells of each row begin and end in `data`."""
+        return self._cells.span(index, count)
+
+    def integers(self, index: int, what: str) -> np.ndarray:
+        begins, ends = self.span(index)
+        values = bytescan.decimals(self.data, ends, ends - begins)
+        return super().integers(index, what) if values is None else values
+
+
+def _is_plain_start(first_bytes: np.ndarray) -> np.ndarray:
+    """Whether a line that starts so is surely neither blank nor a remark."""
+    return np.asarray((first_bytes > ord("#")) & (first_bytes != ord("`")))
+
+
+def _start_plainly(first_cells: pa.Array) -> bool:
+    _, offsets, content = first_cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(first_cells) + 1)
+    return bool(np.diff(bounds).all() and _is_plain_start(np.frombuffer(content, np.uint8)[bounds[:-1]]).all())

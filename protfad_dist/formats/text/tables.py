@@ -21,7 +21,7 @@ from protfad_dist.formats.text.rows import PADDING, REMARKS, Rows
 
 Names = Mapping[str, Sequence[str]]  # role -> header spellings, best first; the first role is the row's key
 Parsed = TypeVar("Parsed")
-
+AnyRows = TypeVar("AnyRows", bound=Rows)
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _ACCESSION = re.compile(r"GO:\d{7}|IPR\d{6}")
@@ -44,8 +44,8 @@ class Table:
             skip = max(self.first_line - block.line, 0)
             yield Block(block.path, block.line + skip, block.data.split(b"\n", skip)[-1]) if skip else block
 
-    def split(self, block: Block) -> Rows:
-        rows = Rows(block, self.delimiter, self.quoted, len(self.header))
+    def split(self, block: Block, kind: type[AnyRows]) -> AnyRows:
+        rows = kind(block, self.delimiter, self.quoted, len(self.header))
         if self.header:
             rows.keep(~self._repeats_header(rows))
             if (rows.widths > len(self.header)).any():
@@ -63,12 +63,12 @@ class Table:
         return repeats
 
     def rows(self) -> Iterator[Rows]:
-        return map(self.split, self.blocks())
+        return (self.split(block, Rows) for block in self.blocks())
 
     def map(self, parse: Callable[[Rows], Parsed]) -> Iterator[Parsed]:
         """For a large table. The blocks are parsed in threads, and are smaller, since each thread holds one."""
         blocks = self.blocks(files.BLOCK_BYTES // 4)
-        return in_threads(lambda block: parse(self.split(block)), blocks, parsing_threads())
+        return in_threads(lambda block: parse(self.split(block, Rows)), blocks, parsing_threads())
 
     def sample(self) -> list[tuple[int, list[str]]]:
         """The first rows, with their line numbers."""
