@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from protfad_dist.compute.device import product_dtype
-from protfad_dist.ops import avx, kernels
+from protfad_dist.ops import kernels
 from protfad_dist.ops.edges import Edges
 from protfad_dist.ops.geometry import Level
 
@@ -16,10 +16,6 @@ def point_convolution(x: Tensor, level: Level, edges: Edges, kernel: Tensor, wei
         from protfad_dist.ops.kernels.contract import Contract
 
         contracted: Tensor = Contract.apply(x, per_edge, level.start, level.neighbour)
-    elif avx.usable(x.device, x.dtype) and x.shape[1] % 8 == 0:
-        from protfad_dist.ops.avx.contract import Contract as CpuContract
-
-        contracted = CpuContract.apply(x, per_edge, level.start, level.neighbour, level.owner)
     else:
         contracted = _contract(x, per_edge.to(x.dtype), level, edges.centre)
     return contracted @ weight

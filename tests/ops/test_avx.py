@@ -3,10 +3,7 @@ import torch
 
 from protfad_dist.ops import avx
 from protfad_dist.ops.attention import packed_attention
-from protfad_dist.ops.convolution import point_convolution
-from protfad_dist.ops.edges import describe_edges
 from protfad_dist.ops.linear import frozen_linear
-from tests.helpers import chains
 
 pytestmark = pytest.mark.skipif(not avx.usable(torch.device("cpu"), torch.bfloat16), reason="no AVX-512 bfloat16")
 LENGTHS = [1024, 1, 2, 15, 16, 17, 63, 9]
@@ -65,30 +62,3 @@ def test_packed_weights_follow_float32(gelu):
     x, weight, bias = (torch.randn(shape).bfloat16() for shape in ((33, 40), (70, 40), 70))
     exact = frozen_linear(weight.float(), bias.float(), gelu)(x.float())
     assert (frozen_linear(weight, bias, gelu)(x) - exact).norm() < 4e-3 * exact.norm()
-
-
-def convolved(width, kernels, static, low, lengths=(61, 1, 2, 3, 40)):
-    """The output, and the gradients of the input and of both weights."""
-    torch.manual_seed(0)
-    (level,) = chains(list(lengths), [8], static).levels
-    shapes = (len(level.owner), width), (5, 8, kernels), (kernels * width, 7)
-    x, *weights = (torch.randn(shape).bfloat16().float().requires_grad_() for shape in shapes)
-    with torch.autocast("cpu", torch.bfloat16, enabled=low):
-        out = point_convolution(x, level, describe_edges(level, 8, 5), *weights)
-    return out, *torch.autograd.grad(out, [x, *weights], torch.randn(out.shape).to(out.dtype))
-
-
-@pytest.mark.parametrize(
-    ("width", "kernels", "static"), [(8, 4, False), (48, 13, True), (64, 24, False), (5, 3, False)]
-)
-def test_convolution_and_its_gradients_follow_float32(width, kernels, static):
-    for ours, exact in zip(*(convolved(width, kernels, static, low) for low in (True, False)), strict=True):
-        assert (ours - exact).norm() < 2e-2 * exact.norm()
-
-
-def test_convolution_does_not_depend_on_threads():
-    results, threads = [], torch.get_num_threads()
-    for count in (1, 3, threads):
-        torch.set_num_threads(count)
-        results.append(convolved(8, 4, False, True, [300] * 20)[:2])
-    torch.testing.assert_close(results[0], results[1], atol=0, rtol=0)

@@ -1,6 +1,6 @@
-"""Kernels for CPUs with AVX-512 bfloat16, which LLVM compiles in the process. Their stock forms are one package up.
+"""ESM-2's attention for CPUs with AVX-512 bfloat16, which LLVM compiles in the process.
 
-This module imports no llvmlite, so that asking costs nothing.
+`ops.attention` has the stock form. This module imports no llvmlite, so that asking costs nothing.
 """
 
 import ctypes

@@ -73,13 +73,6 @@ class Program(ir.IRBuilder):
         factors = (self.bitcast(own, ir.VectorType(_BFLOAT, 2 * total.type.count)) for own in (first, second))
         return self.intrinsic(f"x86.avx512bf16.dpbf16ps.{32 * total.type.count}", total, *factors)
 
-    def narrowed(self, floats: Value) -> Value:
-        """As bfloat16, rounded to the nearest."""
-        lanes = floats.type.count
-        words = ir.VectorType(WORD, lanes)
-        rounded = self.lshr(self.add(self.bitcast(floats, words), words(0x8000)), words(16))
-        return self.trunc(rounded, ir.VectorType(HALF, lanes))
-
     @contextmanager
     def loop(self, stop: Value | int, step: int = 1) -> Iterator[Value]:
         counter = self.variable(INDEX)
