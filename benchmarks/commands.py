@@ -64,7 +64,7 @@ def time_server(folder, records):
                     break
                 time.sleep(0.05)
             yield "serve, until it answers", time.perf_counter() - started
-            body = {"proteins": [{"id": own["protein"], "sequence": own["sequence"]} for own in records]}
+            body = {"proteins": [{"id": record["protein"], "sequence": record["sequence"]} for record in records]}
             reply = client.post("/predict", json=body).raise_for_status()
             yield f"serve, a request of {len(records)}", reply.elapsed.total_seconds()
     finally:

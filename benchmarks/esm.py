@@ -42,8 +42,8 @@ def prepare(real, scratch):
     torch.cuda.empty_cache()
     (scratch / "esm/vocab.txt").write_text("\n".join(VOCABULARY))
     sequences = pa.Table.from_batches(read_proteins(real / "ecoli/proteins.faa.gz"))["sequence"].to_pylist()
-    sequences += [own[::-1] for own in sequences]  # enough for a steady rate on a GPU
-    return scratch, list(dict.fromkeys(own[:1022] for own in sequences))[:PROTEINS]
+    sequences += [sequence[::-1] for sequence in sequences]  # enough for a steady rate on a GPU
+    return scratch, list(dict.fromkeys(sequence[:1022] for sequence in sequences))[:PROTEINS]
 
 
 def shard_jobs(folder, model, sequences, shard_size):
@@ -64,7 +64,7 @@ def ours(scratch, sequences):
         seconds, _ = timed(lambda: list(pool.map("shard", jobs)))
         children = psutil.Process().children(recursive=True)
         actors = [child.memory_info().rss for child in children if "Worker" in child.name()]
-    lengths = np.array([len(own) + 2 for own in sequences])
+    lengths = np.array([len(sequence) + 2 for sequence in sequences])
     flops = LAYERS * (24 * WIDTH**2 * lengths.sum() + 4 * WIDTH * (lengths**2).sum())
     return Timing(sum(map(len, sequences)), seconds, float(flops), sum(actors))
 
@@ -73,9 +73,10 @@ def peer(load, scratch, sequences):
     """On a CPU, in the better of float32 and half precision. On a GPU, in a second pass, as each shape costs once."""
     sequences = sequences[:: 2 if GPU else 1]
     batches = [[]]
-    for own in sorted(sequences, key=len):
-        batches += [[]] if (len(batches[-1]) + 1) * (len(own) + 2) > BATCH_TOKENS else []
-        batches[-1].append(own)
+    for sequence in sorted(sequences, key=len):
+        if (len(batches[-1]) + 1) * (len(sequence) + 2) > BATCH_TOKENS:
+            batches.append([])
+        batches[-1].append(sequence)
     trials = []
     for dtype in {compute_dtype(default_device())} | (set() if GPU else {torch.float32}):
         model = load(str(scratch / "esm"), default_device(), dtype)

@@ -58,7 +58,9 @@ def baseline(priors):
     pairs = priors.probability.tocoo()
     columns = np.tile(pairs.row, 2), np.append(pairs.col, np.random.default_rng(0).integers(TERMS, size=pairs.nnz))
     targets = torch.tensor(np.append(pairs.data, 0 * pairs.data))
-    samples = PairSamples(*(torch.tensor(own).long() for own in columns), targets, torch.tensor(priors.text).float())
+    samples = PairSamples(
+        *(torch.tensor(column).long() for column in columns), targets, torch.tensor(priors.text).float()
+    )
     loader = DataLoader(
         samples, SETTINGS.batch, shuffle=True, num_workers=8 * GPU, multiprocessing_context="fork" if GPU else None
     )

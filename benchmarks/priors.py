@@ -25,7 +25,7 @@ def corpus_matrices(real):
 
 
 def lists(matrix):
-    return [own.tolist() for own in np.split(matrix.indices, matrix.indptr[1:-1])]
+    return [columns.tolist() for columns in np.split(matrix.indices, matrix.indptr[1:-1])]
 
 
 def prepare(real, scratch):
@@ -40,8 +40,8 @@ def ours(domains, terms):
 
 
 def baseline(domains, terms):
-    own = lists(domains), lists(terms)
-    seconds, priors = timed(lambda: priors_by_sets(*own))
+    as_lists = lists(domains), lists(terms)
+    seconds, priors = timed(lambda: priors_by_sets(*as_lists))
     return Timing(PROTEINS, seconds, check=sum(priors.values()))
 
 

@@ -40,10 +40,10 @@ EPOCH = 30_000  # proteins, as in the published recipe
 def prepare(real, scratch):
     """Every eighth E. coli protein, with its structure and domains, and a random vector as wide as ESM-2 650M's."""
     records = pa.Table.from_batches(read_proteins(real / "ecoli/proteins.faa.gz")).to_pylist()[::8]
-    (scratch / "sample.faa").write_text("".join(f">{own['protein']}\n{own['sequence']}\n" for own in records))
+    (scratch / "sample.faa").write_text("".join(f">{record['protein']}\n{record['sequence']}\n" for record in records))
     vectors = np.random.default_rng(0).normal(size=(len(records), 1280))
     pq.write_table(
-        pa.table({"protein": [own["protein"] for own in records], "embedding": list(vectors)}), scratch / "v"
+        pa.table({"protein": [record["protein"] for record in records], "embedding": list(vectors)}), scratch / "v"
     )
     files = {
         "domains": "ecoli/interproscan.tsv.gz",

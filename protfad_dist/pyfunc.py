@@ -33,7 +33,9 @@ def _protein(record: dict[str, Any]) -> Protein:
         raise InputError(f"a protein needs id and sequence, of {', '.join(Protein._fields)}; got {', '.join(record)}")
     if record.get("structure"):  # under `mlflow models serve`, a path would let clients read the server's files
         raise InputError("the MLflow flavour takes no structure files; use `protfad serve` or the Python API")
-    domains = [Domain(own) if isinstance(own, str) else Domain(**own) for own in record.get("domains") or ()]
+    domains = [
+        Domain(domain) if isinstance(domain, str) else Domain(**domain) for domain in record.get("domains") or ()
+    ]
     return Protein(**record)._replace(domains=domains)
 
 

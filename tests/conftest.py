@@ -76,7 +76,7 @@ def gpu():
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _in_a_new_folder(tmp_path, monkeypatch):
     """No test sees the repository's protfad.yaml, or writes into the checkout."""
     monkeypatch.chdir(tmp_path)
 

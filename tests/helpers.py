@@ -15,7 +15,7 @@ from protfad_dist.config.sources import Choices
 from protfad_dist.featurize.job import featurize
 from protfad_dist.featurize.pool import LocalPool
 from protfad_dist.modalities.structure import Chains
-from protfad_dist.ops.geometry import build_levels, chain_frames
+from protfad_dist.ops.geometry import Nodes, build_levels, chain_frames
 from protfad_dist.shards.reader import Data
 
 ROOT = Path(__file__).parents[1]
@@ -77,7 +77,7 @@ def chains(lengths, radii, static, dtype=np.float32):
     position = np.cumsum(rng.normal(0, 2.2, (len(owner), 3)), axis=0, dtype=dtype)
     index = np.concatenate([np.sort(rng.choice(length + 5, length, replace=False)) for length in lengths])  # with gaps
     levels = build_levels(
-        position, chain_frames(position, np.array(lengths)), index, owner, len(lengths), radii, static
+        Nodes(position, chain_frames(position, np.array(lengths)), index, owner), len(lengths), radii, static
     )
     residue = torch.arange(len(levels[0].owner)) % 21
     return Chains(residue, levels, torch.ones(len(lengths), dtype=torch.bool))

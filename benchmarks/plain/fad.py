@@ -44,6 +44,6 @@ class PlainFad(nn.Module):
 
     def forward(self, batch):
         rows = self.domains(batch.domain)
-        queries, keys = (F.normalize(self.projector(F.normalize(own))) for own in (rows, batch.text))
+        queries, keys = (F.normalize(self.projector(F.normalize(vectors))) for vectors in (rows, batch.text))
         prior = F.mse_loss(self.head(rows * self.terms(batch.term))[:, 0], batch.y)
         return {"prior": prior, "text": full_info_nce(queries, keys, self.temperature.clamp(0.001, 0.5))}

@@ -10,8 +10,8 @@ def benchmark_fmax(scores, labels):
     best = 0.0
     for threshold in np.arange(100) / 100:
         precisions, recall = [], 0.0
-        for own, true in zip(scores, labels, strict=True):
-            called = own > threshold
+        for of_protein, true in zip(scores, labels, strict=True):
+            called = of_protein > threshold
             right = np.count_nonzero(called & true)
             precisions += [right / called.sum()] if called.any() else []
             recall += right / max(1, true.sum()) / len(scores)

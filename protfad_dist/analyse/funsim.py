@@ -24,13 +24,13 @@ BINS = 20
 def relevance(ancestors: sparse.csr_array, probability: np.ndarray) -> np.ndarray:
     """simRel between terms, from their ancestors [terms, all terms] and each of those terms' probability."""
     information = -np.log(probability)
-    own = (ancestors * information).max(1).toarray().ravel()  # a term is rarer than its ancestors
+    of_term = (ancestors * information).max(1).toarray().ravel()  # a term is rarer than its ancestors
     by_ancestor, shared = ancestors.T.tocsr(), np.zeros((ancestors.shape[0],) * 2)
     worth = information * (1 - probability)
     for ancestor in np.argsort(worth):  # the most informative common ancestor is written last
         below = by_ancestor.indices[by_ancestor.indptr[ancestor] : by_ancestor.indptr[ancestor + 1]]
         shared[np.ix_(below, below)] = worth[ancestor]
-    return np.asarray(2 * shared / np.maximum(own[:, None] + own, 1e-12))
+    return np.asarray(2 * shared / np.maximum(of_term[:, None] + of_term, 1e-12))
 
 
 def go_score(labels: sparse.csr_array, similarity: np.ndarray) -> np.ndarray:
@@ -52,10 +52,12 @@ def funsim(data: Data, pretrained: Pretrained, figure: Path) -> tuple[dict[str, 
     rows = np.sort(np.random.default_rng(0).permutation(rows[usable])[:PROTEINS])
     upper, similarity = np.triu_indices(len(rows), 1), 0.0
     for task in ASPECTS:
-        own, training = Labels(data, task, rows), Labels(data, task, data.rows("train"))
-        hierarchy = task.hierarchy([*own.terms, *training.terms], data.ontology)
+        labels, training = Labels(data, task, rows), Labels(data, task, data.rows("train"))
+        hierarchy = task.hierarchy([*labels.terms, *training.terms], data.ontology)
         probability = (training.propagated(hierarchy).sum(0) + 1) / (training.labelled.sum() + 1)
-        score = go_score(own.given, relevance(hierarchy.ancestors[hierarchy.columns(own.terms)], probability))[upper]
+        score = go_score(labels.given, relevance(hierarchy.ancestors[hierarchy.columns(labels.terms)], probability))[
+            upper
+        ]
         similarity = similarity + (score / max(score.max(), 1e-12)) ** 2 / len(ASPECTS)
     distance = pdist(protein_vectors(pretrained, data.index["entries"].take(rows))[0], "cityblock")
 

@@ -56,7 +56,7 @@ def probe(data: Data, pretrained: Pretrained, task_data: TaskData) -> tuple[dict
             group: _weighted_f1(targets[2][:, terms], test[:, terms] >= threshold) for group, terms in groups.items()
         }
     lines = [
-        [group, f"{terms.sum():,}", *(f"{own[group]:.3f}" for own in figures.values())]
+        [group, f"{terms.sum():,}", *(f"{of_method[group]:.3f}" for of_method in figures.values())]
         for group, terms in groups.items()
     ]
     text = "Test F1 of one logistic regression for each term, weighted by the terms' test proteins."
@@ -99,4 +99,4 @@ def _logistic(vectors: np.ndarray, targets: np.ndarray, others: list[np.ndarray]
         return (totals * scale).sum()
 
     optimizer.step(loss)
-    return [((torch.tensor(own).float() - mean) / spread @ weight + bias).sigmoid().numpy() for own in others]
+    return [((torch.tensor(vectors).float() - mean) / spread @ weight + bias).sigmoid().numpy() for vectors in others]

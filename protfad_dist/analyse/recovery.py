@@ -24,15 +24,15 @@ def recovery(pretrained: Pretrained, hidden: sparse.csr_array) -> tuple[dict[str
         "hidden InterPro2GO pairs": pretrained.probabilities(pairs.row, pairs.col),
         "shuffled pairs": pretrained.probabilities(pairs.row[wrong], shuffled[wrong]),
     }
-    is_hidden = np.repeat([True, False], [len(own) for own in scores.values()])
+    is_hidden = np.repeat([True, False], [len(group_scores) for group_scores in scores.values()])
     figures: dict[str, Any] = {
         "pairs": pairs.nnz,
         "auroc": roc_auc_score(is_hidden, np.concatenate(list(scores.values()))),
     }
     figures |= {f"recovered_at_{cutoff}": float((next(iter(scores.values())) >= cutoff).mean()) for cutoff in CUTOFFS}
     rows = [
-        [name, f"{len(own):,}", *(f"{(own >= cutoff).mean():.3f}" for cutoff in CUTOFFS)]
-        for name, own in scores.items()
+        [name, f"{len(group_scores):,}", *(f"{(group_scores >= cutoff).mean():.3f}" for cutoff in CUTOFFS)]
+        for name, group_scores in scores.items()
     ]
     text = f"The share of pairs whose predicted probability reaches each value. AUROC {figures['auroc']:.3f}."
     return figures, Section("InterPro2GO recovery", text, (["", "pairs", *(f"≥ {c}" for c in CUTOFFS)], rows))

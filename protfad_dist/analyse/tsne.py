@@ -52,19 +52,19 @@ def tsne(
         "pretrained": pretrained.table.numpy()[rows],
         "ESM-2": embed([residues[e] for e in pretrained.entries[rows]]),
     }
-    own, figures = has_term[rows], {}
+    is_marked, figures = has_term[rows], {}
     with panels(figure, len(spaces)) as row:
         for axes, (name, vectors) in zip(row, spaces.items(), strict=True):
             plane = TSNE(perplexity=min(30, len(rows) / 4), metric="cosine", random_state=0).fit_transform(vectors)
-            axes.scatter(*plane[~own].T, s=6, color="0.78", label="other domains")
-            axes.scatter(*plane[own].T, s=6, color=COLOURS[0], label=title)
+            axes.scatter(*plane[~is_marked].T, s=6, color="0.78", label="other domains")
+            axes.scatter(*plane[is_marked].T, s=6, color=COLOURS[0], label=title)
             axes.set(title=name, xticks=[], yticks=[])
             nearest = NearestNeighbors(n_neighbors=NEIGHBOURS, metric="cosine").fit(vectors).kneighbors()[1]
-            figures[name] = float(own[nearest[own]].mean())
+            figures[name] = float(is_marked[nearest[is_marked]].mean())
         axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, markerscale=2)
     text = (
         f"{len(rows):,} domains; a marked one has the term in at least half of its training proteins. Of a marked "
         f"domain's {NEIGHBOURS} nearest, {figures['pretrained']:.0%} are marked too by the pretrained rows, which were "
-        f"fitted to these annotations, and {figures['ESM-2']:.0%} by ESM-2. Chance gives {own.mean():.0%}."
+        f"fitted to these annotations, and {figures['ESM-2']:.0%} by ESM-2. Chance gives {is_marked.mean():.0%}."
     )
     return {"marked_neighbours": figures}, Section(f"t-SNE of domains: {title}", text, figures=[figure])

@@ -90,7 +90,7 @@ def _word_links(sequences: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         found = np.unique(np.ndarray(len(letters) - WORD + 1, "<u8", letters, strides=(1,)))
         sampled = found[(found * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(62) == 0]  # the same quarter everywhere
         words.append(sampled if len(sampled) >= 10 else found)
-    sizes = np.array([len(own) for own in words])
+    sizes = np.array([len(of_protein) for of_protein in words])
     owner = owners(sizes)
     _, first, word = np.unique(np.concatenate(words), return_index=True, return_inverse=True)
     pairs, votes = np.unique(owner * len(words) + owner[first[word]], return_counts=True)

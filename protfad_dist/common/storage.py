@@ -66,7 +66,7 @@ class Folder(Store):
 
     def list(self, folder: str) -> list[str]:
         found = (self.path / folder).glob("*")
-        return sorted(f"{folder}/{own.name}" for own in found if own.is_file())
+        return sorted(f"{folder}/{entry.name}" for entry in found if entry.is_file())
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -103,7 +103,7 @@ class Bucket(Store):
             found = self._call("ls", folder, detail=True)
         except FileNotFoundError:
             return []
-        return sorted(f"{folder}/{own['name'].rpartition('/')[2]}" for own in found if own["type"] == "file")
+        return sorted(f"{folder}/{entry['name'].rpartition('/')[2]}" for entry in found if entry["type"] == "file")
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

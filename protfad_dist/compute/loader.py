@@ -118,5 +118,5 @@ def tensors_of(tree: Any) -> list[Tensor]:
 
 
 def copy_tensors(target: Any, source: Any) -> None:
-    for own, other in zip(tensors_of(target), tensors_of(source), strict=True):
-        own.copy_(other)
+    for buffer, other in zip(tensors_of(target), tensors_of(source), strict=True):
+        buffer.copy_(other)

@@ -138,8 +138,8 @@ class Esm:
         return move(torch.from_numpy(np.concatenate(parts)), self.device)
 
     def _forward(self, tokens: Tensor, lengths: list[int]) -> Tensor:
-        turns = self.rotations[self._tensor([ranks_within(np.array(lengths))])]
-        attend, x = packed_attention(lengths, turns, self.dtype), self.table.clone()
+        rotations = self.rotations[self._tensor([ranks_within(np.array(lengths))])]
+        attend, x = packed_attention(lengths, rotations, self.dtype), self.table.clone()
         update = torch.zeros_like(x, dtype=self.dtype)
         for layer in self.layers:
             qkv = layer.qkv(add_and_norm(x, update, *layer.attention_norm, self.dtype))

@@ -29,26 +29,31 @@ def table_prediction(path: Path, ids: Column, task: Task, ontology: Ontology | N
         example = f", such as {proteins[0]}," if len(table) else ""
         raise InputError(f"{path}: none of its proteins{example} is among those to score, such as {ids[0]}")
     current = [_current(term, task, ontology) for term in named.to_pylist()]
-    terms = sorted({term for own in current for term in own})
+    terms = sorted({term for replacements in current for term in replacements})
     if not terms:
         raise InputError(f"{path}: none of its terms, such as {named[0]}, belongs to {task.name}")
     if len(ids) * len(terms) >= MOST_CELLS:
         raise InputError(f"{path}: {len(ids):,} proteins by {len(terms):,} terms is over {MOST_CELLS:,} pairs")
-    if unused := sum(not own for own in current):
+    if unused := sum(not replacements for replacements in current):
         notes.append(f"{unused:,} of the {len(named):,} terms in {path.name} are roots, unknown, or of another task")
-    choices = [  # an obsolete term can have several successors
-        positions([own[choice] if choice < len(own) else "" for own in current], terms)
-        for choice in range(max(map(len, current)))
+    # An obsolete term can have several successors. For each place in those lists: the column of each named term.
+    successor_columns = [
+        positions([replacements[place] if place < len(replacements) else "" for replacements in current], terms)
+        for place in range(max(map(len, current)))
     ]
-    keys, count = np.empty(len(table) * len(choices), np.uint64), 0  # memory that is not written to costs nothing
+    keys = np.empty(len(table) * len(successor_columns), np.uint64)  # memory that is not written to costs nothing
+    count = 0
     for protein, term, score in (batch.columns for batch in table.to_batches()):
         rows = row_of_protein[positions(protein.dictionary, proteins)][protein.indices.to_numpy()]
         values = score.to_numpy()
-        own_terms, wanted = positions(term.dictionary, named), (rows >= 0) & (values > 0)
-        for choice in choices:
-            columns = choice[own_terms][term.indices.to_numpy()]
-            own = ((rows * len(terms) + columns) << SCORE_BITS | values.view(np.int32))[wanted & (columns >= 0)]
-            keys[count : (count := count + len(own))] = own
+        places_in_named = positions(term.dictionary, named)
+        wanted = (rows >= 0) & (values > 0)
+        for column_of_named in successor_columns:
+            columns = column_of_named[places_in_named][term.indices.to_numpy()]
+            cells = rows * len(terms) + columns
+            packed = (cells << SCORE_BITS | values.view(np.int32))[wanted & (columns >= 0)]
+            keys[count : count + len(packed)] = packed
+            count += len(packed)
     del table
     return Prediction(terms, _greatest(keys[:count], (len(ids), len(terms))))
 

@@ -22,8 +22,8 @@ class VectorCache:
     def get(self, hashes: Collection[str], bits: str = "") -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
         for file in self._files:
-            own, _, expected = file.removeprefix(f"{self.folder}/b").removesuffix(".parquet").partition("-")
-            if not (own.startswith(bits) or bits.startswith(own)):
+            file_bits, _, expected = file.removeprefix(f"{self.folder}/b").removesuffix(".parquet").partition("-")
+            if not (file_bits.startswith(bits) or bits.startswith(file_bits)):
                 continue
             if digest(data := self.store.read(file) or b"") != expected:
                 continue

@@ -46,13 +46,13 @@ def read_corpus(
 
     parts = []
     for path in inputs.corpus:
-        own = [_mark(batch, held_keys, ontology) for batch in read_proteins(path)]
-        if not any(map(len, own)):
+        marked = [_mark(batch, held_keys, ontology) for batch in read_proteins(path)]
+        if not any(map(len, marked)):
             raise InputError(f"{path}: has no protein with InterPro entries; a corpus is a UniProt export or flat file")
-        parts += own
+        parts += marked
     corpus = pa.concat_tables(parts)
-    marked = pc.sum(corpus["held_out"]).as_py()
-    notes.append(f"The outside corpus has {len(corpus):,} proteins with domains, of which {marked:,} are held out")
+    held_out = pc.sum(corpus["held_out"]).as_py()
+    notes.append(f"The outside corpus has {len(corpus):,} proteins with domains, of which {held_out:,} are held out")
     return corpus
 
 
@@ -80,11 +80,14 @@ def _accessions(chains: list[str], sifts: pa.Table, notes: list[str]) -> list[st
     of_entry: dict[str, list[tuple[str, str]]] = {}
     for pdb, chain, accession in zip(*(sifts[name].to_pylist() for name in ("pdb", "chain", "accession")), strict=True):
         of_entry.setdefault(pdb, []).append((chain, accession))
-    found, unmapped = list[str](), 0
+    found: list[str] = []
+    unmapped = 0
     for name in chains:
         pdb, chain = match.groups() if (match := CHAIN.fullmatch(name)) else (name[1:5], None)
-        own = [accession for other, accession in of_entry.get(pdb.lower(), []) if chain in (None, other)]
-        found, unmapped = found + own, unmapped + (not own)
+        of_chain = [accession for other, accession in of_entry.get(pdb.lower(), []) if chain in (None, other)]
+        found += of_chain
+        if not of_chain:
+            unmapped += 1
     if unmapped:
         notes.append(f"SIFTS lacks {unmapped:,} of {len(chains):,} held-out chains: those are matched by sequence only")
     return found

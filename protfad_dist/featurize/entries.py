@@ -32,8 +32,8 @@ def describe_entries(files: list[Path], occurring: np.ndarray, model: str | None
     }
     vectors = _embed(texts, model, store, pool) if model and texts else {}
     empty = np.empty(0, np.float16)
-    own = [vectors.get(row["entry"], empty) for row in rows]
-    column = list_column(np.concatenate([empty, *own]), np.array([len(vector) for vector in own]))
+    of_rows = [vectors.get(row["entry"], empty) for row in rows]
+    column = list_column(np.concatenate([empty, *of_rows]), np.array([len(vector) for vector in of_rows]))
     return pa.Table.from_pylist(rows, pa.schema(FIELDS)).append_column("text", column)
 
 

@@ -56,7 +56,7 @@ def make_plan(inputs: Inputs, scratch: Path, pool: Pool, benchmark: Benchmark | 
 
 def sequence_model(plan: Plan, name: str | None, precision: str, blocks: bool = False) -> SequenceModel | None:
     """The model is looked for only if some protein lacks a ready vector."""
-    if name is None or not (plan.catalog.usable & ~plan.has_ready).any():
+    if name is None or not (plan.catalog.usable & ~plan.has_given_vectors).any():
         return None
     embedder = embedder_for(name, precision)
     return SequenceModel(embedder, embedder.fingerprint(), blocks)

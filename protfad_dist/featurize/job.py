@@ -52,7 +52,7 @@ def featurize(folder: Path | str, inputs: Inputs, pool: Pool) -> tuple[Manifest,
             return old, None
         manifest, built = _build(store, inputs, wanted, Path(scratch), pool)
         store.write(NAME, manifest.encode())
-        current = {file.path for file in manifest.files} | {receipt_file(own.key) for own in built.receipts}
+        current = {file.path for file in manifest.files} | {receipt_file(receipt.key) for receipt in built.receipts}
         for file in chain.from_iterable(map(store.list, ("shards", "tables", "cache/receipts"))):
             if file not in current and OURS.fullmatch(file.rpartition("/")[2]):
                 store.delete(file)

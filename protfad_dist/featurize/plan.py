@@ -28,13 +28,13 @@ class Plan:
         buckets = np.array([int(prefix or "0", 16) for prefix in prefixes]) >> (32 - self._bits)
         self._bucket_of_row = np.where(catalog.usable, buckets, -1)
         self._matches = Spill(scratch / "matches", MATCH, self._bucket_of_row)
-        self._ready: Spill | None = None
+        self._given_vectors: Spill | None = None
         self.structures: dict[int, list[StructureFile]] = defaultdict(list)
         self.taxa = catalog.column("taxon").fill_null(taxon or 0).to_numpy()
-        self.has_ready = np.zeros(len(catalog), bool)
+        self.has_given_vectors = np.zeros(len(catalog), bool)
         self.modalities: list[type[Modality]] = []  # of plug-ins
-        self.ready_width = 0
-        self.ready_sample = np.empty((0, 0), np.float32)
+        self.given_width = 0
+        self.given_sample = np.empty((0, 0), np.float32)
         self.notes = catalog.messages
         self.entries = np.empty(0, np.int32)  # all that occur
         rows, entries = catalog.listed("domains")
@@ -48,16 +48,16 @@ class Plan:
         self, source: object, rows: np.ndarray, vectors: np.ndarray, exact: np.ndarray | bool = True
     ) -> None:
         """Of two vectors for one protein, the one under its exact id wins over one under an alias."""
-        self.ready_width = self.ready_width or vectors.shape[1]
-        if vectors.shape[1] != self.ready_width or not self.ready_width:
-            raise InputError(f"{source}: has a vector of width {vectors.shape[1]}; others have {self.ready_width}")
+        self.given_width = self.given_width or vectors.shape[1]
+        if vectors.shape[1] != self.given_width or not self.given_width:
+            raise InputError(f"{source}: has a vector of width {vectors.shape[1]}; others have {self.given_width}")
         if not np.abs(vectors).max(initial=0) <= np.finfo(np.float16).max:
             raise InputError(f"{source}: has a vector with values beyond ±65,504, which shards cannot hold")
-        dtype = np.dtype([("row", np.int32), ("exact", bool), ("vector", np.float16, (self.ready_width,))])
-        self._ready = self._ready or Spill(self._scratch / "ready", dtype, self._bucket_of_row)
-        self._ready.add(row=rows, exact=np.broadcast_to(exact, rows.shape), vector=vectors)
-        self.has_ready[rows] = True
-        self.ready_sample = vectors if len(vectors) > len(self.ready_sample) else self.ready_sample
+        dtype = np.dtype([("row", np.int32), ("exact", bool), ("vector", np.float16, (self.given_width,))])
+        self._given_vectors = self._given_vectors or Spill(self._scratch / "ready", dtype, self._bucket_of_row)
+        self._given_vectors.add(row=rows, exact=np.broadcast_to(exact, rows.shape), vector=vectors)
+        self.has_given_vectors[rows] = True
+        self.given_sample = vectors if len(vectors) > len(self.given_sample) else self.given_sample
 
     def units(self, model: SequenceModel | None) -> Iterator[tuple[np.ndarray, Unit]]:
         """Each unit with its rows of the catalog."""
@@ -75,7 +75,7 @@ class Plan:
                     md5=self.catalog.md5.take(rows).to_pylist(),
                     taxa=self.taxa[rows],
                     matches=self._merged(bucket, rows),
-                    ready=self._vectors(bucket, rows),
+                    given_vectors=self._vectors(bucket, rows),
                     structures={
                         place: self.structures[row] for place, row in enumerate(rows.tolist()) if row in self.structures
                     },
@@ -85,11 +85,11 @@ class Plan:
             )
 
     def _vectors(self, bucket: int, rows: np.ndarray) -> dict[int, np.ndarray]:
-        if self._ready is None:
+        if self._given_vectors is None:
             return {}
-        ready = self._ready.read(bucket)
-        ready = ready[np.lexsort((ready["exact"], ready["row"]))]
-        return dict(zip(rows.searchsorted(ready["row"]).tolist(), ready["vector"], strict=True))
+        given = self._given_vectors.read(bucket)
+        given = given[np.lexsort((given["exact"], given["row"]))]
+        return dict(zip(rows.searchsorted(given["row"]).tolist(), given["vector"], strict=True))
 
     def _merged(self, bucket: int, rows: np.ndarray) -> np.ndarray:
         found = self._matches.read(bucket)

@@ -28,7 +28,7 @@ class TextEncoder:
     def embed(self, texts: list[str]) -> torch.Tensor:
         """The mean of the last layer over tokens. Texts of equal length share a pass, so nothing is padded."""
         tokens = self.tokenizer(texts, truncation=True, max_length=self.limit)["input_ids"]
-        lengths = torch.tensor([len(own) for own in tokens])
+        lengths = torch.tensor([len(ids) for ids in tokens])
         vectors = torch.empty(len(texts), self.model.config.hidden_size)
         with autocast(self.device, self.dtype):
             for length in lengths.unique().tolist():

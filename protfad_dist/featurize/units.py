@@ -34,7 +34,7 @@ class Unit:
     md5: list[str]
     taxa: np.ndarray  # 0 if unknown
     matches: np.ndarray  # [4, matches]: place of the protein, entry, start, end
-    ready: dict[int, np.ndarray]  # by place
+    given_vectors: dict[int, np.ndarray]  # from the user's files of embeddings, by place
     structures: dict[int, list[StructureFile]]
     model: SequenceModel | None  # None if no protein needs one
     modalities: Sequence[type[Modality]] = ()  # of plug-ins, which add an array each
@@ -43,11 +43,11 @@ class Unit:
     @property
     def key(self) -> str:
         return digest(
-            [FORMAT, self.bits, self.proteins, self.md5, list(self.ready)],
+            [FORMAT, self.bits, self.proteins, self.md5, list(self.given_vectors)],
             [self.model.fingerprint, self.model.blocks] if self.model else None,
             [(modality.name, modality.version) for modality in self.modalities],
             {place: [(file.names, file.fingerprint) for file in files] for place, files in self.structures.items()},
-            *(array.tobytes() for array in (self.taxa, self.matches, *self.ready.values())),
+            *(array.tobytes() for array in (self.taxa, self.matches, *self.given_vectors.values())),
         )
 
 

@@ -92,8 +92,8 @@ class Worker:
             arrays = {"entries": entries, "starts": starts, "ends": ends}
             if unit.taxa[row]:
                 arrays["taxon"] = unit.taxa[row : row + 1]
-            if row in unit.ready:
-                arrays["embedding"] = unit.ready[row]
+            if row in unit.given_vectors:
+                arrays["embedding"] = unit.given_vectors[row]
             elif md5 in vectors:
                 arrays |= {"embedding": vectors[md5][0], "blocks": vectors[md5][1:]}
             if row in unit.structures:
@@ -123,12 +123,12 @@ class Worker:
         model = unit.model
         if model is None:
             return {}, 0
-        wanted = {md5: unit.sequences[row] for row, md5 in enumerate(unit.md5) if row not in unit.ready}
+        wanted = {md5: unit.sequences[row] for row, md5 in enumerate(unit.md5) if row not in unit.given_vectors}
         kind = "-blocks" if model.blocks else ""
         flat = self._cache(store, f"esm-{model.fingerprint}{kind}").get(wanted, unit.bits) if store and wanted else {}
         missing = {md5: sequence for md5, sequence in wanted.items() if md5 not in flat}
         if missing:
-            self._check_ready(unit, model)
+            self._check_given_vectors(unit, model)
             made = self._embed(model, missing)
             if store:
                 for suffix, vectors in made.items():
@@ -158,14 +158,14 @@ class Worker:
         """Kept, so that its files are listed once and not for each shard."""
         return self._caches.setdefault((store.opening, name), VectorCache(store, name))
 
-    def _check_ready(self, unit: Unit, model: SequenceModel) -> None:
+    def _check_given_vectors(self, unit: Unit, model: SequenceModel) -> None:
         """Vectors of two models in one data set would be a silent wrong result."""
-        rows = sorted(unit.ready, key=lambda row: len(unit.sequences[row]))[:3]
+        rows = sorted(unit.given_vectors, key=lambda row: len(unit.sequences[row]))[:3]
         if not rows:
             return
         name = model.embedder.model
         ours = np.asarray(self._loaded(model).embed([unit.sequences[row] for row in rows]))
-        theirs = np.stack([unit.ready[row] for row in rows]).astype(np.float32)
+        theirs = np.stack([unit.given_vectors[row] for row in rows]).astype(np.float32)
         if ours.shape != theirs.shape:
             raise InputError(f"the ready embeddings have width {theirs.shape[1]}, but {name} gives {ours.shape[1]}")
         cosine = ((ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)).max()

@@ -42,7 +42,8 @@ class Request:
 
     @property
     def uniprot_query(self) -> str:
-        parts = [self.query, self.proteome and f"proteome:{self.proteome.upper()}", self.swissprot and "reviewed:true"]
+        proteome = f"proteome:{self.proteome.upper()}" if self.proteome else None
+        parts = [self.query, proteome, "reviewed:true" if self.swissprot else None]
         return " AND ".join(f"({part})" for part in parts if part)
 
 

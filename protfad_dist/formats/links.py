@@ -42,12 +42,12 @@ class Links:
 
     def of(self, proteins: Column) -> pa.Table:
         """Each protein `a` with each of its training partners `b`, and their best `score`, from 0 to 1."""
-        own, parts = self._named(proteins).rename_columns(["word", "a"]), []
-        asked = np.bincount(own["word"].to_numpy(), minlength=self._words) > 0
+        wanted, parts = self._named(proteins).rename_columns(["word", "a"]), []
+        asked = np.bincount(wanted["word"].to_numpy(), minlength=self._words) > 0
         for near, far in (self._ends, self._ends[::-1]):
             rows = np.flatnonzero(asked[near])
             parts.append(pa.table({"word": near[rows], "partner": far[rows], "score": self._scores[rows]}))
-        links = pa.concat_tables(parts).join(own, "word", join_type="inner")
+        links = pa.concat_tables(parts).join(wanted, "word", join_type="inner")
         links = links.join(self._training, "partner", join_type="inner").filter(pc.field("a") != pc.field("b"))
         best = links.group_by(["a", "b"]).aggregate([("score", "max")])
         return best.select(["a", "b", "score_max"]).rename_columns(["a", "b", "score"])
@@ -78,7 +78,7 @@ def _read_links(path: Path, known: pa.Array) -> tuple[pa.Array, np.ndarray, np.n
     words, ends, scores, highest = zip(*table.map(parse), strict=True)
     coded = pa.chunked_array(words).dictionary_encode().combine_chunks()
     places = np.split(coded.indices.to_numpy(), np.cumsum(list(map(len, words))))
-    joined = np.concatenate([own[local] for own, local in zip(places, ends, strict=False)], axis=1)
+    joined = np.concatenate([place_of_word[local] for place_of_word, local in zip(places, ends, strict=False)], axis=1)
     return coded.dictionary, joined, np.concatenate(scores) / (1000 if max(highest) > 1 else 1)
 
 
@@ -94,6 +94,6 @@ def _read_aliases(path: Path | None, role: str, wanted: Column) -> pa.Table:
 
     def parse(rows: Rows) -> pa.Table:
         rows.keep(pc.is_in(rows.column(table.columns[role]), wanted))
-        return pa.table([rows.column(table.columns[own]) for own in _ALIAS_COLUMNS], schema=_ALIASES)
+        return pa.table([rows.column(table.columns[role]) for role in _ALIAS_COLUMNS], schema=_ALIASES)
 
     return collect(table.map(parse), _ALIASES)

@@ -107,8 +107,8 @@ class _Tags:
         return str(values[0]) if len(lines) and lines[0] < self._starts[0] else ""
 
     def _all(self, tag: str) -> tuple[np.ndarray, pa.Array]:
-        own = [(np.zeros(0, int), pa.array([], pa.string())), *(block[tag] for block in self._blocks)]
-        return np.concatenate([lines for lines, _ in own]), pa.concat_arrays([values for _, values in own])
+        parts = [(np.zeros(0, int), pa.array([], pa.string())), *(block[tag] for block in self._blocks)]
+        return np.concatenate([lines for lines, _ in parts]), pa.concat_arrays([values for _, values in parts])
 
     def _stanza(self, lines: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._starts, lines)
@@ -124,11 +124,11 @@ def _lines(block: files.Block) -> dict[str, tuple[np.ndarray, pa.Array]]:
     last, numbers = parts.offsets[1:].to_numpy() - 1, numbers + block.line
     found = {_OPENING: (numbers[tags < 0], parts.values.take(last[tags < 0]))}
     for code, (tag, (start, cut)) in enumerate(_TAGS.items()):
-        own, values = numbers[tags == code], pc.ascii_ltrim_whitespace(parts.values.take(last[tags == code]))
+        tagged_lines, values = numbers[tags == code], pc.ascii_ltrim_whitespace(parts.values.take(last[tags == code]))
         if start:
             wanted = np.asarray(pc.starts_with(values, start))
-            own, values = own[wanted], pc.utf8_slice_codeunits(values.filter(wanted), len(start))
-        found[tag] = own, cut(values)
+            tagged_lines, values = tagged_lines[wanted], pc.utf8_slice_codeunits(values.filter(wanted), len(start))
+        found[tag] = tagged_lines, cut(values)
     return found
 
 

@@ -33,7 +33,9 @@ class Truth:
 
     def __getitem__(self, proteins: Rows) -> "Truth":
         part = copy.copy(self)
-        part.given, part.expanded, part.labelled = (own[proteins] for own in (self.given, self.expanded, self.labelled))
+        part.given, part.expanded, part.labelled = (
+            array[proteins] for array in (self.given, self.expanded, self.labelled)
+        )
         return part
 
     def counted(self, protocol: Protocol) -> np.ndarray:
@@ -91,9 +93,9 @@ def levels_over(scores: Scores, columns: np.ndarray, hierarchy: Hierarchy, proto
             wide[columns, start : start + TILE] = levels(scores[start : start + TILE], protocol).T
         else:
             ends = scores.indptr[start : start + TILE + 1]
-            own = slice(ends[0], ends[-1])
-            cells = columns[scores.indices[own]] * count + (start + owners(np.diff(ends)))
-            wide.ravel()[cells] = levels(scores.data[own], protocol)
+            stored = slice(ends[0], ends[-1])
+            cells = columns[scores.indices[stored]] * count + (start + owners(np.diff(ends)))
+            wide.ravel()[cells] = levels(scores.data[stored], protocol)
     return wide.T if protocol == "benchmark" else hierarchy.propagate(wide.T, copy=False)
 
 

@@ -45,9 +45,7 @@ class Modality(ABC):
 
     name: ClassVar[str]
     replaces: ClassVar[str | None] = None  # the built-in modality whose place it has
-    reads: ClassVar[
-        tuple[str, ...]
-    ] = ()  # the arrays of the shards that it is made from; its own, if it has `featurize`
+    reads: ClassVar[tuple[str, ...]] = ()  # the built-in arrays of the shards that it is made from
     version: ClassVar[str] = "1"  # change it when `featurize` changes, or the shards would count as up to date
     weight: ClassVar[int] = 1  # tells the blend how much the network lacks without it
 

@@ -68,12 +68,11 @@ def sorting_signals(residues: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         np.log1p((ACIDIC[head].cumsum(1) == 0).sum(1)),
     ]
     rows = np.arange(len(lengths))[:, None]
-    parts = [(owner, residues[:-1]), *((rows, part) for part in (head[:, :20], head[:, 20:60], tail[:, :20]))]
+    compositions = [_composition(owner, residues[:-1], len(lengths))]
+    compositions += [_composition(rows, end, len(lengths)) for end in (head[:, :20], head[:, 20:60], tail[:, :20])]
     letters = np.column_stack([head[:, 1], tail[:, :4]])  # myristoylation; KDEL, SKL and CAAX
     one_hot = (letters[..., None] == np.arange(OTHER)).reshape(len(lengths), LETTERS)
-    return np.column_stack([*measures, *(_composition(*own, len(lengths)) for own in parts), one_hot]).astype(
-        np.float32
-    )
+    return np.column_stack([*measures, *compositions, one_hot]).astype(np.float32)
 
 
 def _most_hydrophobic(ends: np.ndarray, size: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from protfad_dist.common.arrays import offsets, owners, padded, ragged
 from protfad_dist.modalities.batches import Packing
 from protfad_dist.modalities.modality import Modality
 from protfad_dist.modalities.signals import residue_types
-from protfad_dist.ops.geometry import Level, build_levels, chain_frames
+from protfad_dist.ops.geometry import Level, Nodes, build_levels, chain_frames
 
 MIN_CROP = 3  # resolved residues; a smaller view falls back to the whole chain
 
@@ -48,7 +48,7 @@ class StructureModality(Modality):
         if packing.augment.noise:
             coords += packing.augment.noise * packing.augment.rng.standard_normal(coords.shape, np.float32)
         radii = self.blueprint.structure.radii
-        levels = build_levels(coords, frames[nodes], index[nodes], row, len(present), radii, packing.static)
+        levels = build_levels(Nodes(coords, frames[nodes], index[nodes], row), len(present), radii, packing.static)
         types = padded(residue[nodes], len(levels[0].owner))
         return Chains(torch.from_numpy(types), levels, torch.from_numpy(present))
 

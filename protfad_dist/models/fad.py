@@ -51,6 +51,8 @@ class PriorModel(nn.Module):
     def text_loss(self, domain: Tensor, text: Tensor, mask: Tensor) -> Tensor:
         """`domain` holds distinct rows: a repeated domain would be its own negative."""
         dtype = product_dtype(self.domains)
-        both = torch.cat([unit_rows(own, dtype) for own in (self.domains.index_select(0, domain), self.adapter(text))])
+        both = torch.cat(
+            [unit_rows(vectors, dtype) for vectors in (self.domains.index_select(0, domain), self.adapter(text))]
+        )
         queries, keys = self.projector(both, mask.repeat(2)).chunk(2)
         return info_nce(unit_rows(queries, self.domains.dtype), unit_rows(keys, dtype), mask, self.temperature)

@@ -25,7 +25,9 @@ def _contract(x: Tensor, per_edge: Tensor, level: Level, centre: Tensor) -> Tens
     """[nodes, K * C], from neighbour lists of one length. An unused slot has its own node, with weight zero."""
     number, slots = torch.arange(len(centre), device=x.device), len(x) * level.most
     slot = torch.where(number < level.start[-1], centre * level.most + number - level.start[centre], slots)
-    own = torch.arange(slots + 1, device=x.device) // level.most
-    gathered = x.index_select(0, own.index_copy_(0, slot, level.neighbour.long())[:-1]).view(len(x), level.most, -1)
+    node_of_slot = torch.arange(slots + 1, device=x.device) // level.most
+    gathered = x.index_select(0, node_of_slot.index_copy_(0, slot, level.neighbour.long())[:-1]).view(
+        len(x), level.most, -1
+    )
     per_slot = per_edge.new_zeros(slots + 1, per_edge.shape[1]).index_copy_(0, slot, per_edge)
     return torch.bmm(per_slot[:-1].view(len(x), level.most, -1).transpose(1, 2), gathered).flatten(1)

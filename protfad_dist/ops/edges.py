@@ -35,7 +35,9 @@ class SortedEdges(NamedTuple):
 
     def weights(self, kernel: Tensor) -> Tensor:
         with torch.autocast("cpu", enabled=False):  # in bfloat16, each of these shapes would be compiled first
-            products = torch.cat([own @ matrix for own, matrix in zip(self.features, kernel, strict=True)])
+            products = torch.cat(
+                [features_at_offset @ matrix for features_at_offset, matrix in zip(self.features, kernel, strict=True)]
+            )
         return F.leaky_relu(products, SLOPE).index_select(0, self.place)
 
 
@@ -51,8 +53,10 @@ def describe_edges(level: Level, radius: float, kernel_length: int) -> Edges:
         from protfad_dist.ops.kernels.edges import describe
 
         return SpreadEdges(*describe(level, centre, radius, half, product_dtype(level.position)), centre)
-    other, own = (level.sequence_index.index_select(0, ends) for ends in (level.neighbour, centre))
-    return (_sorted if centre.is_cpu else _spread)(level, centre, (other - own).clamp(-half, half), half, radius)
+    other, centre_index = (level.sequence_index.index_select(0, ends) for ends in (level.neighbour, centre))
+    return (_sorted if centre.is_cpu else _spread)(
+        level, centre, (other - centre_index).clamp(-half, half), half, radius
+    )
 
 
 def _spread(level: Level, centre: Tensor, offset: Tensor, half: int, radius: float) -> Edges:
@@ -67,8 +71,8 @@ def _spread(level: Level, centre: Tensor, offset: Tensor, half: int, radius: flo
 
 def _sorted(level: Level, centre: Tensor, offset: Tensor, half: int, radius: float) -> Edges:
     order = torch.from_numpy(offset.short().numpy().argsort(kind="stable"))  # NumPy's is a radix sort
-    own, other, offset = (column.index_select(0, order) for column in (centre, level.neighbour, offset))
-    geometry, smooth = _geometry(level, own, other, offset, half * radius)
+    sorted_centre, other, offset = (column.index_select(0, order) for column in (centre, level.neighbour, offset))
+    geometry, smooth = _geometry(level, sorted_centre, other, offset, half * radius)
     counts = (offset + half).bincount(minlength=2 * half + 1).tolist()
     place = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
     return SortedEdges(geometry.mul_(smooth).T.split(counts), place, centre)
@@ -77,8 +81,8 @@ def _sorted(level: Level, centre: Tensor, offset: Tensor, half: int, radius: flo
 def _geometry(level: Level, centre: Tensor, neighbour: Tensor, offset: Tensor, reach: float) -> tuple[Tensor, Tensor]:
     """[FEATURES, edges] and the smooth mask. With edges on the last axis, each line passes over contiguous memory."""
     nodes = torch.cat([level.position.T, level.frame.flatten(1).T])
-    own, other = (nodes.gather(1, ends.long().expand(len(nodes), -1)) for ends in (centre, neighbour))
-    delta, frame = other[:3] - own[:3], own[3:].view(3, 3, -1)
+    at_centre, other = (nodes.gather(1, ends.long().expand(len(nodes), -1)) for ends in (centre, neighbour))
+    delta, frame = other[:3] - at_centre[:3], at_centre[3:].view(3, 3, -1)
     distance = delta.square().sum(0, keepdim=True).sqrt()
     direction = (frame * (delta / (distance + 1e-9))).sum(1)
     alignment = (frame * other[3:].view(3, 3, -1)).sum(1)

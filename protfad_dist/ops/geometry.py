@@ -43,44 +43,51 @@ def chain_frames(coords: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return frames
 
 
-def build_levels(
-    position: np.ndarray,
-    frame: np.ndarray,
-    index: np.ndarray,
-    owner: np.ndarray,
-    rows: int,
-    radii: Sequence[float],
-    static: bool = False,
-) -> list[Level]:
-    """Nodes come sorted by owner, then index. There is always a node, if only of padding."""
+class Nodes(NamedTuple):
+    """Residues, or merged groups of them, sorted by owner and then by index."""
+
+    position: np.ndarray  # [nodes, 3]
+    frame: np.ndarray  # [nodes, 3, 3]
+    sequence_index: np.ndarray
+    owner: np.ndarray  # the row of the batch
+
+
+def build_levels(nodes: Nodes, rows: int, radii: Sequence[float], static: bool = False) -> list[Level]:
+    """One level for each radius, each with about half the nodes of the one before, and at least one, if only padding."""
     levels: list[Level] = []
     merged_into = np.empty(0, np.int64)
     for radius in radii:
         if levels:
-            index = index // 2
-            opens = np.ones(len(index), bool)
-            opens[1:] = (np.diff(index) != 0) | (np.diff(owner) != 0)
-            first = np.flatnonzero(opens)
-            last = np.append(first[1:], len(index))[: len(first)] - 1  # a group has one member or two
-            merged_into = np.cumsum(opens) - 1
-            position, frame = (position[first] + position[last]) / 2, _unit(frame[first] + frame[last])
-            index, owner = index[first], owner[first]
-        counts, neighbour = radius_neighbours(position, owner, radius)
-        nodes, edges = max(1, len(owner)), max(1, len(neighbour))
+            nodes, merged_into = _merge_pairs(nodes)
+        counts, neighbour = radius_neighbours(nodes.position, nodes.owner, radius)
+        size_before = len(levels[-1].owner) if levels else 0
+        size, edges = max(1, len(nodes.owner)), max(1, len(neighbour))
         if static:
-            nodes, edges = _capacity(nodes, edges, len(levels[-1].owner) if levels else 0, rows)
+            size, edges = _capacity(size, edges, size_before, rows)
         arrays = (
-            padded(position, nodes),
-            padded(frame, nodes),
-            padded(index.astype(np.int64), nodes),
-            padded(owner, nodes, rows),
-            np.arange(nodes) < len(owner),
-            padded(merged_into, len(levels[-1].owner) if levels else 0, nodes),
-            offsets(padded(counts, nodes)).astype(np.int32),
+            padded(nodes.position, size),
+            padded(nodes.frame, size),
+            padded(nodes.sequence_index.astype(np.int64), size),
+            padded(nodes.owner, size, rows),
+            np.arange(size) < len(nodes.owner),
+            padded(merged_into, size_before, size),
+            offsets(padded(counts, size)).astype(np.int32),
             padded(neighbour, edges),
         )
         levels.append(Level._make([*map(torch.from_numpy, arrays), int(counts.max(initial=1))]))
     return levels
+
+
+def _merge_pairs(nodes: Nodes) -> tuple[Nodes, np.ndarray]:
+    """The next level's nodes, and the one that each of these goes into. A group has one member or two."""
+    index = nodes.sequence_index // 2
+    opens_group = np.ones(len(index), bool)
+    opens_group[1:] = (np.diff(index) != 0) | (np.diff(nodes.owner) != 0)
+    first = np.flatnonzero(opens_group)
+    last = np.append(first[1:], len(index))[: len(first)] - 1
+    position = (nodes.position[first] + nodes.position[last]) / 2
+    frame = _unit(nodes.frame[first] + nodes.frame[last])
+    return Nodes(position, frame, index[first], nodes.owner[first]), np.cumsum(opens_group) - 1
 
 
 def _capacity(nodes: int, edges: int, before: int, rows: int) -> tuple[int, int]:
@@ -95,9 +102,9 @@ def radius_neighbours(position: np.ndarray, owner: np.ndarray, radius: float) ->
     apart = np.column_stack([position, owner * (radius * 1e3)])  # a fourth axis separates the chains
     tree = KDTree(apart, leafsize=24, balanced_tree=False, compact_nodes=False)
     first, second = tree.query_pairs(np.nextafter(radius, 0), output_type="ndarray").T
-    own = np.arange(len(owner))
-    pairs = np.concatenate([own, first, second]), np.concatenate([own, second, first])
-    graph = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(own), len(own)))
+    nodes = np.arange(len(owner))
+    pairs = np.concatenate([nodes, first, second]), np.concatenate([nodes, second, first])
+    graph = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(nodes), len(nodes)))
     return np.diff(graph.indptr), graph.indices.astype(np.int32)
 
 

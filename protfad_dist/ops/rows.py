@@ -38,15 +38,15 @@ def add_and_norm(x: Tensor, update: Tensor, weight: Tensor, bias: Tensor, dtype:
     return F.layer_norm(x.add_(update), weight.shape, weight, bias, LAYER_NORM_EPS).to(dtype)
 
 
-def rotate(x: Tensor, turns: Tensor) -> None:
-    """In place, multiply the pairs of x [tokens, heads, head width] by the complex turns [tokens, head width / 2]."""
+def rotate(x: Tensor, rotations: Tensor) -> None:
+    """In place, multiply the pairs of x [tokens, heads, head width] by complex numbers [tokens, head width / 2]."""
     if kernels.usable(x.device):
         from protfad_dist.ops.kernels import rows
 
-        rows.rotate(x.flatten(1), turns)
+        rows.rotate(x.flatten(1), rotations)
     else:
         pairs = torch.view_as_complex(x.float().unflatten(2, (-1, 2)))
-        x.copy_(torch.view_as_real(pairs * turns[:, None]).flatten(2))
+        x.copy_(torch.view_as_real(pairs * rotations[:, None]).flatten(2))
 
 
 def softmax_error(logits: Tensor, partners: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

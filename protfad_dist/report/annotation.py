@@ -32,7 +32,9 @@ class AnnotationPage:
         calls = piece.predictions.to_pydict()
         terms = list(zip(calls["task"], calls["term"], calls["name"], strict=True))
         self.statuses.update(piece.proteins["status"].to_pylist())
-        self._inputs.update(name for own in piece.proteins["modalities"].to_pylist() for name in own.split(";") if name)
+        self._inputs.update(
+            name for listed in piece.proteins["modalities"].to_pylist() for name in listed.split(";") if name
+        )
         self._annotated.update(task for task, _ in set(zip(calls["task"], calls["protein"], strict=True)))
         self._calls.update(terms)
         room = max(0, MOST_PROTEINS - len(self._proteins))
@@ -41,11 +43,12 @@ class AnnotationPage:
         support = ["; ".join(filter(None, texts)) for texts in zip(*(calls[name] for name in columns), strict=True)]
         rows = zip(terms, calls["score"], support, calls["homologue"], strict=True)
         for protein, matches in zip(piece.proteins[:room].to_pylist(), piece.matches[:room].to_pylist(), strict=True):
-            own = [next(rows) for _ in range(protein["calls"])]
+            of_protein = [next(rows) for _ in range(protein["calls"])]
             self._entries.update(matches["entries"])
             facts = [protein[name] for name in FACTS]
             numbered = [
-                [self._terms.setdefault(term, len(self._terms)), round(score, 2), *rest] for term, score, *rest in own
+                [self._terms.setdefault(term, len(self._terms)), round(score, 2), *rest]
+                for term, score, *rest in of_protein
             ]
             row = [*facts, list(zip(*matches.values(), strict=True)), numbered]
             self._proteins.append(htmlsafe_json_dumps(row, separators=(",", ":")))

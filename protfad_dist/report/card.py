@@ -1,5 +1,7 @@
 """The model card: README.md in a model's folder."""
 
+from collections.abc import Iterator
+
 from protfad_dist.models.trained import Model
 
 LEAKED = "LEAKAGE: the domain priors counted validation or test proteins, so scores on those are too high."
@@ -7,15 +9,9 @@ LEAKED = "LEAKAGE: the domain priors counted validation or test proteins, so sco
 
 def model_card(model: Model) -> str:
     card, roles = model.card, model.tables["seen"]["role"].to_pylist()
-    inputs = {
-        "sequence": card.shape.sequence_width and card.embedder and (card.embedder.model or "ready vectors"),
-        "domains": card.shape.domain_rows and f"{len(model.tables['domains']):,} InterPro entries",
-        "structure": card.shape.structure and "C-alpha coordinates",
-    }
-    inputs |= dict.fromkeys(card.network.modalities, "from a plug-in")
     facts = {
         "Terms": f"{len(model.terms):,}",
-        "Inputs": "; ".join(f"{name} ({detail})" for name, detail in inputs.items() if detail),
+        "Inputs": "; ".join(_inputs(model)),
         "Sources": f"{', '.join(card.sources)} ({card.method})",
         "Default threshold": card.threshold,
         "Training proteins": f"{roles.count('training'):,}",
@@ -24,8 +20,11 @@ def model_card(model: Model) -> str:
         "Data digest": card.data_digest,
         "Made by": f"protfad-dist {card.release}, preset {card.recipe['preset']}, model format {card.format}",
     }
-    lines = [f"# {card.task} model", "", *([f"**{LEAKED}**", ""] if card.leaked else [])]
-    lines += [f"- {name}: {value}" for name, value in facts.items() if value] + [f"- {note}" for note in card.notes]
+    lines = [f"# {card.task} model", ""]
+    if card.leaked:
+        lines += [f"**{LEAKED}**", ""]
+    lines += [f"- {name}: {value}" for name, value in facts.items() if value]
+    lines += [f"- {note}" for note in card.notes]
     lines += ["", "## Validation", "", *(f"**{caveat}**\n" for caveat in card.caveats)]
     lines += ["| measure | value |", "|---|---|"]
     lines += [f"| {name} | {value:.3f} |" for name, value in card.validation.items()]
@@ -37,3 +36,15 @@ def model_card(model: Model) -> str:
         "    protfad predict --model THIS_FOLDER --proteins proteins.faa --domains interproscan.tsv --out annotated",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _inputs(model: Model) -> Iterator[str]:
+    card = model.card
+    if card.shape.sequence_width and card.embedder:
+        yield f"sequence ({card.embedder.model or 'ready vectors'})"
+    if card.shape.domain_rows:
+        yield f"domains ({len(model.tables['domains']):,} InterPro entries)"
+    if card.shape.structure:
+        yield "structure (C-alpha coordinates)"
+    for name in card.network.modalities:
+        yield f"{name} (from a plug-in)"

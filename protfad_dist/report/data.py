@@ -20,12 +20,13 @@ def protein_table(data: Data) -> pa.Table:
 
 def summary(data: Data) -> str:
     manifest = data.manifest
+    origin = manifest.embedder
     size = sum(file.bytes for file in manifest.files) / 1e6
     facts = {
         "data": f"{data.folder}, format {manifest.format}, digest {manifest.digest}",
         "files": f"{len(manifest.shards)} shards and {len(manifest.tables)} tables, {size:,.1f} MB, all intact",
-        "sequence vectors": manifest.embedder
-        and f"{manifest.embedder.model or 'ready'}, width {manifest.embedder.width}",
+        "sequence vectors": f"{origin.model or 'ready'}, width {origin.width}" if origin else None,
+        "plug-in modalities": ", ".join(manifest.modalities),
         "domain text": manifest.text_model,
         "benchmark": manifest.benchmark,
         **{name.replace("_", " "): f"{count:,}" for name, count in manifest.counts.items() if count},

@@ -67,7 +67,10 @@ def learning_curves(path: Path, title: str, history: Sequence[Mapping[str, float
         for name, group in groups.items():
             axes = row[order.index(group)]
             axes.plot(
-                [own["epoch"] for own in history], [own[name] for own in history], ".-", label=name.split("_")[-1]
+                [epoch["epoch"] for epoch in history],
+                [epoch[name] for epoch in history],
+                ".-",
+                label=name.split("_")[-1],
             )
             kind, _, what = group.partition("_")
             axes.set(xlabel="epoch", title=f"{title}: {what} loss" if kind == "loss" else f"{title}: validation {what}")

@@ -107,11 +107,11 @@ def _follow_launchers() -> None:
     parents = psutil.Process().parents()
     if not (parents and "deepspeed.launcher.launch" in parents[0].cmdline()):
         return
-    launchers = [own for own in parents[:2] if any("deepspeed" in word for word in own.cmdline()[:4])]
+    launchers = [process for process in parents[:2] if any("deepspeed" in word for word in process.cmdline()[:4])]
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
-            while all(own.is_running() and own.status() != psutil.STATUS_ZOMBIE for own in launchers):
+            while all(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in launchers):
                 time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
 

@@ -52,7 +52,7 @@ class Record(BaseModel):
                 )
             self.params = {}
         while self.metrics:
-            client.log_batch(self.run_id, metrics=[Metric(*own) for own in self.metrics[:BATCH]])
+            client.log_batch(self.run_id, metrics=[Metric(*metric) for metric in self.metrics[:BATCH]])
             del self.metrics[:BATCH]
         while self.files:
             client.log_artifact(self.run_id, str(self.files[0]))

@@ -46,24 +46,24 @@ class Batcher:
 
     async def _answer(self, batch: list[_Waiting]) -> None:
         """Each request is featurized alone, where bad input shows. So a bad one costs the others nothing."""
-        ready = []
+        prepared = []
         for waiting in batch:
             if not waiting.reply.done():
                 try:
-                    ready.append((waiting, await asyncio.to_thread(self._featurize, waiting.request)))
+                    prepared.append((waiting, await asyncio.to_thread(self._featurize, waiting.request)))
                 except Exception as error:
                     _settle(waiting, error)
-        ready = [(waiting, featurized) for waiting, featurized in ready if not waiting.reply.done()]
-        if not ready:
+        prepared = [(waiting, featurized) for waiting, featurized in prepared if not waiting.reply.done()]
+        if not prepared:
             return
         self.passes += 1
         try:
-            outcomes = await asyncio.to_thread(self._score, [(waiting.request, part) for waiting, part in ready])
+            outcomes = await asyncio.to_thread(self._score, [(waiting.request, part) for waiting, part in prepared])
         except Exception as error:
-            for waiting, _ in ready:
+            for waiting, _ in prepared:
                 _settle(waiting, error)
         else:
-            for (waiting, _), answers in zip(ready, outcomes, strict=True):
+            for (waiting, _), answers in zip(prepared, outcomes, strict=True):
                 _settle(waiting, answers)
 
     def _featurize(self, request: Request) -> Featurized:

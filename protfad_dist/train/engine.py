@@ -19,7 +19,9 @@ EngineFactory = Callable[[nn.Module, torch.optim.Optimizer, float, torch.dtype],
 
 def clip_gradients(parameters: list[nn.Parameter], limit: float) -> None:
     """A CPU can look at the norm without waiting, and spare the pass that would multiply by one."""
-    norm = nn.utils.get_total_norm([own.grad for own in parameters if own.grad is not None], foreach=True)
+    norm = nn.utils.get_total_norm(
+        [parameter.grad for parameter in parameters if parameter.grad is not None], foreach=True
+    )
     if not (norm.is_cpu and norm <= limit):
         nn.utils.clip_grads_with_norm_(parameters, limit, norm, foreach=True)
 

@@ -56,6 +56,6 @@ class GraphedEngine:
         # The loader's thread pins memory meanwhile, which the default mode forbids to the whole process.
         with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
             losses = self._engine.step(batch)
-        for group, own in zip(self._groups, usual, strict=True):
-            group.update(lr=own["lr"], capturable=own.get("capturable", False))
+        for group, before in zip(self._groups, usual, strict=True):
+            group.update(lr=before["lr"], capturable=before.get("capturable", False))
         return _Graph(graph, batch, losses)

@@ -151,7 +151,9 @@ def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Opt
     if settings.optimizer == "sgd":
         optimizer = torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay, fused=True)
         # Left to itself, it keeps uninitialised momentum if float16 overflows in the first step.
-        optimizer.state.update({own: {"momentum_buffer": torch.zeros_like(own)} for own in parameters})
+        optimizer.state.update(
+            {parameter: {"momentum_buffer": torch.zeros_like(parameter)} for parameter in parameters}
+        )
         return optimizer
     if settings.optimizer == "adam":
         return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)

@@ -67,8 +67,8 @@ def _by_name(entries: pa.Table, place: np.ndarray) -> np.ndarray:
     words = TfidfVectorizer(max_df=COMMON_WORDS).fit_transform(entries["name"].to_pylist())
     known = words[seen].T.tocsr()
     for start in range(0, len(unseen), CHUNK):
-        own = unseen[start : start + CHUNK]
-        cosines = words[own] @ known
+        chunk = unseen[start : start + CHUNK]
+        cosines = words[chunk] @ known
         best = place[seen[np.asarray(cosines.argmax(1)).ravel()]]
-        found[own] = np.where(cosines.max(1).toarray().ravel() >= LEAST_COSINE, best, -1)
+        found[chunk] = np.where(cosines.max(1).toarray().ravel() >= LEAST_COSINE, best, -1)
     return found

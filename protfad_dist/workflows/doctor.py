@@ -39,14 +39,15 @@ def examine(settings: Settings) -> Iterator[Row]:
     for (name, least), path in zip(LEAST_FREE_GB.items(), (".", tempfile.gettempdir(), "/dev/shm"), strict=True):
         if Path(path).is_dir():
             free = shutil.disk_usage(path).free / 1e9
-            yield _row(name, free >= least, f"{free:.1f} GB free in {path}" + f"; {least} are advised" * (free < least))
+            advice = f"; {least} are advised" if free < least else ""
+            yield _row(name, free >= least, f"{free:.1f} GB free in {path}{advice}")
     yield _row("DIAMOND", has_diamond(), shutil.which("diamond") or "models score lower; Debian has diamond-aligner")
     for topic, model in (
         ("embedder", settings.inputs.esm or DEFAULT_MODEL),
         ("text model", settings.inputs.text_model),
     ):
         there = model == "none" or model in EMBEDDERS.plug_ins() or on_this_machine(model) is not None
-        yield _row(topic, there, model + "; it is downloaded on first use" * (not there))
+        yield _row(topic, there, model if there else f"{model}; it is downloaded on first use")
     if settings.data:
         yield _data(settings.data)
     if settings.tracking.enabled:
@@ -61,12 +62,12 @@ def _gpus() -> Iterator[Row]:
         )
         return
     for number in range(torch.cuda.device_count()):
-        device, own = torch.device("cuda", number), torch.cuda.get_device_properties(number)
+        device, gpu = torch.device("cuda", number), torch.cuda.get_device_properties(number)
         oldest = min(int(name[3:].rstrip("af")) for name in torch.cuda.get_arch_list() if name.startswith("sm_"))
-        if own.major * 10 + own.minor < oldest:
-            yield _row(f"GPU {number}", False, f"this torch has no code for a {own.name}; see docs/install.md")
+        if gpu.major * 10 + gpu.minor < oldest:
+            yield _row(f"GPU {number}", False, f"this torch has no code for a {gpu.name}; see docs/install.md")
             continue
-        yield _row(f"GPU {number}", True, f"{own.name}, {own.total_memory / 1e9:.0f} GB, {compute_dtype(device)}")
+        yield _row(f"GPU {number}", True, f"{gpu.name}, {gpu.total_memory / 1e9:.0f} GB, {compute_dtype(device)}")
         cause = kernels.obstacle(device) or "PROTFAD_KERNELS is 0"
         usable = kernels.usable(device)
         yield _row("kernels", usable, "Triton and CUDA graphs" if usable else f"stock operators only: {cause}")

@@ -66,21 +66,21 @@ class Predictor:
         plan.modalities = self._modalities
         plan.notes += self.announce(plan.catalog.ids)
         given = self.settings.inputs.esm
-        if self.origin is None or (given == "none" and not plan.ready_width):
+        if self.origin is None or (given == "none" and not plan.given_width):
             return None
         name = None if given == "none" else given or self.origin.model
-        if name is None and not plan.ready_width:
+        if name is None and not plan.given_width:
             raise InputError(
                 "the model was trained on ready vectors of an unnamed model: give --embeddings from it, name it with "
                 "--esm, or go without the sequence with --esm none"
             )
         chosen = sequence_model(plan, name, self.settings.machine.precision)
         weights = chosen.fingerprint if chosen else None
-        width = plan.ready_width or self.origin.width
+        width = plan.given_width or self.origin.width
         origin = VectorOrigin(model=name if weights and self.origin.weights else None, weights=weights, width=width)
         for model in self.models:
             require_same_vectors(model.card, origin, "the input")
-            require_familiar_vectors(model, plan.ready_sample)
+            require_familiar_vectors(model, plan.given_sample)
         return chosen
 
     def announce(self, proteins: pa.Array) -> list[str]:

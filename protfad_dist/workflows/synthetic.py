@@ -54,14 +54,14 @@ def write_proteome(folder: Path, proteins: int = 400, seed: int = 0) -> None:
     }
     for number in range(proteins):
         name = f"SYN{number + 1:04d}"
-        own = [families[choice] for choice in rng.choice(FAMILIES, rng.integers(1, 4), replace=False)]
-        sequence, torsions, spans = _assemble(own, rng)
+        chosen = [families[choice] for choice in rng.choice(FAMILIES, rng.integers(1, 4), replace=False)]
+        sequence, torsions, spans = _assemble(chosen, rng)
         files["proteins.faa"].append(f">{name} synthetic protein\n{sequence}")
         files["splits.tsv"].append(f"{name}\t{['test', 'valid', 'train', 'train', 'train'][number % 5]}")
-        terms = [_term(aspect, 1 + GROUPS + leaf) for family in own for aspect, leaf in enumerate(family.leaves)]
+        terms = [_term(aspect, 1 + GROUPS + leaf) for family in chosen for aspect, leaf in enumerate(family.leaves)]
         terms = [term for term in terms if rng.random() < 0.9]
         terms += [
-            f"{1 + family.leaves[0] % GROUPS}.99.1.{1 + family.leaves[0]}" for family in own if family.entry % 3 == 0
+            f"{1 + family.leaves[0] % GROUPS}.99.1.{1 + family.leaves[0]}" for family in chosen if family.entry % 3 == 0
         ]
         files["labels.tsv"] += [f"{name}\t{term}" for term in dict.fromkeys(terms)]
         if rng.random() < 0.9:  # as in a real proteome, some have no match and some no structure
@@ -69,7 +69,7 @@ def write_proteome(folder: Path, proteins: int = 400, seed: int = 0) -> None:
             files["interproscan.tsv"] += [
                 f"{name}\t{md5}\t{len(sequence)}\tPfam\tPF{family.entry}\t{_name(family)}\t{start}\t{end}\t1.0E-10\tT\t"
                 f"01-01-2025\t{accession(family.entry)}\t{_name(family)}\t-\t-"
-                for family, (start, end) in zip(own, spans, strict=True)
+                for family, (start, end) in zip(chosen, spans, strict=True)
             ]
         if rng.random() < 0.7:
             files[f"structures/{name}.pdb"] = _atoms(sequence, _trace(torsions))

@@ -62,7 +62,7 @@ def test_hits_and_links_are_weighted_and_the_answering_sources_averaged(data):
     blender, columns = Blender(model.card.sources, "mean", np.zeros(len(model.terms))), np.arange(len(model.terms))
     for row, answering in ((0, model.card.sources), (1, ["neighbours"])):
         scores = blender.pair_scores(
-            {name: own.at(0 * columns + row, columns) for name, own in evidence.items()}, columns
+            {name: said.at(0 * columns + row, columns) for name, said in evidence.items()}, columns
         )
         mean = np.mean([evidence[name].scores[0][row] for name in answering], axis=0)
         np.testing.assert_allclose(scores, mean.clip(0.01, 0.99), atol=1e-5)
@@ -101,8 +101,8 @@ def test_all_analyses_run_and_hidden_pairs_stay_hidden(proteome, small_esm, data
     priors = count_priors(data, choices(data, **FITTED).settings())
     pairs = zip(priors.entries, priors.probability.argmax(1), strict=True)
     Path("ipr2go").write_text("".join(f"InterPro:IPR{e} x > GO:y ; {priors.terms[t]}\n" for e, t in pairs))
-    own = featurized("data", inputs_of(proteome, small_esm, interpro2go=Path("ipr2go")))
-    hidden = count_priors(own, choices(own, **FITTED, **{"pretrain.hide_interpro2go": True}).settings())
+    mapped = featurized("data", inputs_of(proteome, small_esm, interpro2go=Path("ipr2go")))
+    hidden = count_priors(mapped, choices(mapped, **FITTED, **{"pretrain.hide_interpro2go": True}).settings())
     assert (hidden.hidden.nnz, (hidden.probability * hidden.hidden).sum()) == (24, 0)
 
     flags = [
@@ -130,7 +130,7 @@ def test_the_probe_equals_one_logistic_regression_for_each_term(monkeypatch):
     x = rng.normal(size=(200, 5))
     x = (x - x.mean(0)) / x.std(0, ddof=1)
     targets = x[:, :3] + rng.normal(size=(200, 3)) > [0, 1, 2.5]
-    expected = [LogisticRegression(tol=1e-8).fit(x, own).predict_proba(x)[:, 1] for own in targets.T]
+    expected = [LogisticRegression(tol=1e-8).fit(x, target).predict_proba(x)[:, 1] for target in targets.T]
     np.testing.assert_allclose(probe._logistic(x, targets, [x])[0].T, expected, atol=2e-3)
 
 

@@ -44,18 +44,21 @@ def store(models):
 
 
 def scores_of(rows, proteins):
-    own = {(row["protein"], row["term"]): float(row["score"]) for row in rows}
-    return {pair: score for pair, score in own.items() if pair[0] in proteins and pair[1].startswith("GO")}
+    scores = {(row["protein"], row["term"]): float(row["score"]) for row in rows}
+    return {pair: score for pair, score in scores.items() if pair[0] in proteins and pair[1].startswith("GO")}
 
 
 def records(data, rows):
     return [
         Protein(
-            own["protein"],
-            own["sequence"],
-            [Domain(accession(e), s, n) for e, s, n in zip(own["entries"], own["starts"], own["ends"], strict=True)],
+            protein["protein"],
+            protein["sequence"],
+            [
+                Domain(accession(e), s, n)
+                for e, s, n in zip(protein["entries"], protein["starts"], protein["ends"], strict=True)
+            ],
         )
-        for own in data.proteins(rows).to_pylist()
+        for protein in data.proteins(rows).to_pylist()
     ]
 
 
@@ -65,9 +68,10 @@ def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome,
     model, rows = models["go-mf"], data.rows("test")
     proteins = records(data, rows[data.index["structure_residues"].to_numpy()[rows] == 0])
     bodies = [
-        {"id": own.id, "sequence": own.sequence, "domains": [d._asdict() for d in own.domains]} for own in proteins
+        {"id": protein.id, "sequence": protein.sequence, "domains": [d._asdict() for d in protein.domains]}
+        for protein in proteins
     ]
-    ids, annotator = {own.id for own in proteins}, Annotator(model)
+    ids, annotator = {protein.id for protein in proteins}, Annotator(model)
     assert protfad("evaluate", "--data", data.folder, "--model", model, "--out", "test") == 0
     with TestClient(create_app(annotator), base_url="http://localhost") as client:
         answers = client.post("/predict", json={"proteins": bodies, "all_scores": True}).json()["proteins"]
@@ -85,8 +89,8 @@ def test_predict_evaluate_api_server_and_mlflow_agree(annotated, data, proteome,
     expected = scores_of(rows_of(annotated / "scores.tsv"), ids)
     assert len(expected) > 20
     for name, table in others.items():
-        own = scores_of(table, ids)
-        assert max(abs(own.get(pair, 0.01) - expected.get(pair, 0.01)) for pair in own | expected) < 2e-4, name
+        scores = scores_of(table, ids)
+        assert max(abs(scores.get(pair, 0.01) - expected.get(pair, 0.01)) for pair in scores | expected) < 2e-4, name
 
 
 def test_a_registered_model_gives_the_same_bytes(annotated, proteome, models, store):
@@ -177,26 +181,26 @@ def test_the_api_gives_a_row_to_a_lone_unusable_protein(models, sequence):
 
 def test_a_domains_gain_is_what_rescoring_gives(data, models, monkeypatch):
     annotator = Annotator(models["go-mf"])
-    candidates = [own for own in records(data, data.rows("test")) if len(own.domains) == 3]
+    candidates = [candidate for candidate in records(data, data.rows("test")) if len(candidate.domains) == 3]
     call = next(row for row in annotator.annotate(candidates).predictions.to_pylist() if row["domains"])
-    protein = next(own for own in candidates if own.id == call["protein"])
+    protein = next(candidate for candidate in candidates if candidate.id == call["protein"])
     entry, start, end, gain = re.match(r"(\w+) (\d+)-(\d+) \(\+(.*?)\)", call["domains"]).groups()
     domain = Domain(entry, int(start), int(end))
     cases = {"all": protein.domains, "rest": set(protein.domains) - {domain}, "alone": [domain], "none": []}
     score = {}
-    for name, own in cases.items():
+    for name, domains in cases.items():
         if name == "alone":  # it and the next go without homologues
             monkeypatch.setattr(homology, "has_diamond", lambda: False)
             with warnings.catch_warnings(action="ignore"):
                 annotator = Annotator(models["go-mf"])
-        result = annotator.annotate([Protein(name, protein.sequence, list(own))])
+        result = annotator.annotate([Protein(name, protein.sequence, list(domains))])
         score[name] = scores_of(result.scores.to_pylist(), cases).get((name, call["term"]), 0)
     assert domain in protein.domains
     assert float(gain) == pytest.approx((score["all"] - score["rest"] + score["alone"] - score["none"]) / 2, abs=0.02)
 
 
 def test_a_homologue_is_named_and_its_absence_is_announced(diamond, data, models, monkeypatch):
-    known = max(records(data, data.rows("train")), key=lambda own: len(own.sequence))
+    known = max(records(data, data.rows("train")), key=lambda protein: len(protein.sequence))
     calls = Annotator(models["go-mf"]).annotate([known._replace(id="query")]).predictions
     assert f"{known.id} (100% identical)" in calls["homologue"].to_pylist()
     monkeypatch.setattr(homology, "has_diamond", lambda: False)

@@ -23,7 +23,9 @@ def test_a_killed_actor_a_killed_driver_and_a_broken_structure_cost_only_their_o
     with started("protfad", "featurize") as driver:
         wait_until(finished, pause=0.002)
         family = driver.children(recursive=True)
-        agents = [own for own in family if "Agent" in own.cmdline()[0]]  # these two end by themselves after a minute
+        agents = [
+            process for process in family if "Agent" in process.cmdline()[0]
+        ]  # these two end by themselves after a minute
         driver.kill()
         assert all_end(set(family) - set(agents))
         for agent in agents:
@@ -32,7 +34,7 @@ def test_a_killed_actor_a_killed_driver_and_a_broken_structure_cost_only_their_o
 
     with started("protfad", "featurize", "--set", "machine.workers=1", stderr=subprocess.PIPE, text=True) as driver:
         wait_until(lambda: len(finished()) > len(kept), pause=0.002)
-        next(own for own in driver.children(recursive=True) if own.name().startswith("ray::Worker")).kill()
+        next(process for process in driver.children(recursive=True) if process.name().startswith("ray::Worker")).kill()
         assert not Path("data/manifest.json").exists()
         log = driver.communicate(timeout=120)[1]
     assert driver.returncode == 0, log

@@ -36,11 +36,11 @@ def test_runs_go_on_while_mlflow_is_down_or_hangs_and_arrive_later(data, monkeyp
         assert protfad("sync", "--set", f"tracking.uri={uri}") == 0
 
         client = MlflowClient(uri)
-        runs = {own.info.run_name.split()[0]: own for own in client.search_runs(["1"])}
-        assert {name: own.info.status for name, own in runs.items()} == dict.fromkeys(
+        runs = {found.info.run_name.split()[0]: found for found in client.search_runs(["1"])}
+        assert {name: found.info.status for name, found in runs.items()} == dict.fromkeys(
             ("pretrain", "train", "later"), "FINISHED"
         )
-        assert sorted(own.step for own in client.get_metric_history(run.id, "loss")) == list(range(100))
+        assert sorted(metric.step for metric in client.get_metric_history(run.id, "loss")) == list(range(100))
         assert runs["train"].data.metrics["loss"] == model.card.history[-1]["loss"]
         fetched = load_model(f"runs:/{runs['train'].info.run_id}/model", choices(data, **chosen).settings())
     assert fetched.card == model.card

@@ -142,9 +142,11 @@ def test_ray_featurizes_into_s3_and_deepspeed_trains_from_it(hosts, servers, pos
     assert not Path("a/two").exists()
     assert two.card.data_digest == local.manifest.digest
     for curve in ("history", "pretraining_history"):
-        losses = [[epoch["loss"] for epoch in getattr(own.card, curve)] for own in (one, two)]
+        losses = [[epoch["loss"] for epoch in getattr(trained_model.card, curve)] for trained_model in (one, two)]
         assert losses[1] == pytest.approx(losses[0], rel=1e-3)
-    torch.testing.assert_close(*(own.tensors["network.0.output.weight"] for own in (one, two)), atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        *(trained_model.tensors["network.0.output.weight"] for trained_model in (one, two)), atol=1e-3, rtol=0
+    )
 
     rows = a.run(postgres / "psql", "-Ath127.0.0.1", "-Umlflow", "postgres", "-c", "select name, status from runs")
     assert sorted((row.split()[0], row.split("|")[1]) for row in rows.splitlines()) == [

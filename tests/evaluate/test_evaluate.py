@@ -20,16 +20,19 @@ def test_every_test_protein_is_scored_beside_the_baselines(data, models, diamond
     assert list(result["methods"]) == ["model", "naive", "homology"]
     figures = result["methods"]["model"]
     assert figures["fmax"]["cafa"]["low"] > result["methods"]["naive"]["fmax"]["cafa"]["value"]
-    assert sum(own["proteins"] for own in figures["by"]["modalities"].values()) == result["labelled"]
+    assert sum(group["proteins"] for group in figures["by"]["modalities"].values()) == result["labelled"]
     assert Path("out/report.html").read_text().count("data:image/png") == 3
 
 
 def test_a_table_scores_as_the_model_that_wrote_it(data, models):
-    own = judged(data, models["ec"], "ec", baselines=False)
-    assert own["splits"]["test"]["not_an_enzyme"]["non_enzymes"] > own["splits"]["test"]["not_an_enzyme"]["enzymes"]
+    of_model = judged(data, models["ec"], "ec", baselines=False)
+    assert (
+        of_model["splits"]["test"]["not_an_enzyme"]["non_enzymes"]
+        > of_model["splits"]["test"]["not_an_enzyme"]["enzymes"]
+    )
     assert (
         judged(data, None, "ec", "again", predictions=Path("out/predictions.tsv"), baselines=False)["headline"]
-        == own["headline"]
+        == of_model["headline"]
     )
 
 
@@ -46,8 +49,8 @@ def test_figures_are_the_same_when_proteins_are_scored_in_parts(data, models, ta
 
     whole = outcome("whole")
     monkeypatch.setattr(arrays, "PART_CELLS", 100)
-    for own, expected in zip(outcome("parts"), whole, strict=True):
-        assert own == pytest.approx(expected, abs=2e-4)
+    for in_parts, expected in zip(outcome("parts"), whole, strict=True):
+        assert in_parts == pytest.approx(expected, abs=2e-4)
 
 
 def test_interpro2go_is_a_baseline(proteome):
@@ -118,7 +121,7 @@ def test_benchmarks_keep_their_splits_and_vocabularies(benchmarks, name, task, t
     )
     metrics = judged(data, trained(data, "model", task=task, **{"train.max_steps": 2}), task, baselines=False)
     assert len(data.manifest.vocabulary[task]) == terms
-    assert {split: own["proteins"] for split, own in metrics["splits"].items()} == tested
+    assert {split: result["proteins"] for split, result in metrics["splits"].items()} == tested
     assert any("have no record" in note for note in metrics["notes"])
     if name == "ec":
         assert metrics["protocol"] == "benchmark"
@@ -130,9 +133,11 @@ def test_the_go_benchmark_layout_is_judged_on_its_labels_as_they_stand(data, pro
     Path("go/coordinates").mkdir(parents=True)
     for split in data.splits:
         proteins = data.proteins(data.rows(split)).to_pylist()
-        Path(f"go/{split}.fasta").write_text("".join(f">{own['protein']}\n{own['sequence']}\n" for own in proteins))
-        for own in (own for own in proteins if own["coords"]):
-            np.save(f"go/coordinates/{own['protein']}.npy", np.reshape(own["coords"], (-1, 3)))
+        Path(f"go/{split}.fasta").write_text(
+            "".join(f">{protein['protein']}\n{protein['sequence']}\n" for protein in proteins)
+        )
+        for protein in (protein for protein in proteins if protein["coords"]):
+            np.save(f"go/coordinates/{protein['protein']}.npy", np.reshape(protein["coords"], (-1, 3)))
     labels, lines = {tuple(row.values()) for row in rows_of(proteome / "labels.tsv")}, []
     aspects = [[f"GO:9900{aspect}{number:02d}" for number in range(4, 13)] for aspect in range(3)]
     for name, terms in zip(("molecular_function", "biological_process", "cellular_component"), aspects, strict=True):
@@ -147,12 +152,12 @@ def test_the_go_benchmark_layout_is_judged_on_its_labels_as_they_stand(data, pro
     Path("go/nrPDB-GO_2019.06.18_test.csv").write_text("PDB-chain,<30%,<40%,<50%,<70%,<95%\n" + bins)
 
     ontology = proteome / "go.obo" if with_ontology else None
-    own = featurized(
+    benchmark = featurized(
         "data", Inputs(benchmark="go", domains=proteome / "interproscan.tsv", ontology=ontology, esm="none")
     )
-    model = trained(own, "model", task="go-cc", preset="best", **{"train.epochs": 8})
-    methods = judged(own, model, "go-cc")["splits"]["test"]["methods"]
-    assert own.manifest.is_whole_benchmark
+    model = trained(benchmark, "model", task="go-cc", preset="best", **{"train.epochs": 8})
+    methods = judged(benchmark, model, "go-cc")["splits"]["test"]["methods"]
+    assert benchmark.manifest.is_whole_benchmark
     assert set(methods["model"]["fmax"]) == ({"benchmark", "expanded", "cafa"} if with_ontology else {"benchmark"})
     assert methods["model"]["fmax"]["benchmark"]["proteins"] == 40
     assert methods["model"]["fmax"]["benchmark"]["value"] > methods["naive"]["fmax"]["benchmark"]["value"] + 0.15

@@ -123,12 +123,12 @@ def test_a_structure_of_another_sequence_is_not_used(proteome):
 
 
 def test_ready_vectors_are_completed_only_by_the_model_that_made_them(small_esm):
-    own = build(small_esm, proteins=f">a\n{A}\n").proteins(np.array([0]))["embedding"].to_pylist()
+    vectors = build(small_esm, proteins=f">a\n{A}\n").proteins(np.array([0]))["embedding"].to_pylist()
     files = {"proteins": f">a\n{A}\n>b\n{B}\n", "embeddings": Path("ready.parquet")}
-    pq.write_table(pa.table({"protein": ["a"], "embedding": own}), "ready.parquet")
+    pq.write_table(pa.table({"protein": ["a"], "embedding": vectors}), "ready.parquet")
     assert build(None, **files).index["embedded"].to_pylist() == [True, False]
     assert build(small_esm, **files).index["embedded"].to_pylist() == [True, True]
-    pq.write_table(pa.table({"protein": ["a"], "embedding": [own[0][::-1]]}), "ready.parquet")
+    pq.write_table(pa.table({"protein": ["a"], "embedding": [vectors[0][::-1]]}), "ready.parquet")
     with pytest.raises(InputError, match="cosine"):
         build(small_esm, **files | {"proteins": f">a\n{A}\n>b\n{B}W\n"})
 

@@ -172,36 +172,36 @@ def test_an_error_page_is_not_kept_as_a_release_file(server, fetch, out, capsys)
 
 
 def test_only_hashes_and_accessions_leave_and_only_when_asked(server, fetch, tmp_path):
-    own = tmp_path / "own.faa"
-    own.write_text(">../secret_gene\nMKWKWKWK\n>P00001\nMKW\n>copy\nmkw*\n")
-    assert fetch("--proteins", own, "--go") == 0
+    fasta = tmp_path / "own.faa"
+    fasta.write_text(">../secret_gene\nMKWKWKWK\n>P00001\nMKW\n>copy\nmkw*\n")
+    assert fetch("--proteins", fasta, "--go") == 0
     assert [request[0] for request in server.requests] == [OBO]
-    assert fetch("--proteins", own, "--matches", "--structures") == 0
+    assert fetch("--proteins", fasta, "--matches", "--structures") == 0
     assert server.asked(MATCHES)[0][3] == {"md5": [md5("MKWKWKWK").upper(), md5("MKW").upper()]}
     assert not any(word in str(server.requests) for word in ("secret", "copy", "MKW"))
 
 
 def test_own_proteins_get_the_command_that_annotates_them(fetch, out, tmp_path, capsys):
-    (own := tmp_path / "own.faa").write_text(">mine\nMKW\n")
-    assert fetch("--proteins", own, "--matches") == 0
+    (fasta := tmp_path / "own.faa").write_text(">mine\nMKW\n")
+    assert fetch("--proteins", fasta, "--matches") == 0
     words = shlex.split(capsys.readouterr().out)
-    assert (words[1], words[-4:]) == ("predict", ["--proteins", str(own), "--domains", str(out / "matches.jsonl")])
+    assert (words[1], words[-4:]) == ("predict", ["--proteins", str(fasta), "--domains", str(out / "matches.jsonl")])
 
 
 def test_matches_go_in_hundreds_and_resume(server, fetch, out, tmp_path, monkeypatch):
     monkeypatch.setattr(client, "CONNECTIONS", 1)
     server.proteins = {f"Q{number:05}": "MK" + "W" * number for number in range(1, 151)}
-    own = tmp_path / "own.faa"
-    own.write_text("".join(f">{name}\n{sequence}\n" for name, sequence in server.proteins.items()))
+    fasta = tmp_path / "own.faa"
+    fasta.write_text("".join(f">{name}\n{sequence}\n" for name, sequence in server.proteins.items()))
     server.faults[MATCHES] = [None, *[lambda *reply: (200, {}, {"results": reply[2]["results"][1:]})] * 3]
-    assert fetch("--proteins", own, "--matches") == 1
+    assert fetch("--proteins", fasta, "--matches") == 1
     assert not (out / "matches.jsonl").exists()
     with (out / ".matches.jsonl.journal").open("a") as journal:
         journal.write('{"release": "1", "md')
-    assert fetch("--proteins", own, "--matches") == 0
+    assert fetch("--proteins", fasta, "--matches") == 0
     assert len(domains(out / "matches.jsonl")) == 150
     server.release = "2"
-    assert fetch("--proteins", own, "--matches") == 0
+    assert fetch("--proteins", fasta, "--matches") == 0
     assert [len(request[3]["md5"]) for request in server.asked(MATCHES)] == [100, 50, 50, 50, 50, 100, 50]
 
 

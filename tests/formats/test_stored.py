@@ -14,17 +14,17 @@ from tests.formats.write import scores
 from tests.helpers import protfad
 
 pytestmark = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parent.glob("release-*")), ids=lambda own: own.name
+    "stored", sorted(Path(__file__).parent.glob("release-*")), ids=lambda folder: folder.name
 )
 
 
 def test_shards(stored):
     (data := Data(stored / "data")).verify()
     proteins = data.proteins(np.arange(60)).to_pylist()
-    assert [len(own["sequence"]) for own in proteins] == data.index["length"].to_pylist()
-    assert [len(own["residues"]) for own in proteins] == data.index["structure_residues"].to_pylist()
-    assert [sorted(set(own["entries"])) for own in proteins] == data.index["entries"].to_pylist()
-    assert {len(own["embedding"]) for own in proteins} == {16}
+    assert [len(protein["sequence"]) for protein in proteins] == data.index["length"].to_pylist()
+    assert [len(protein["residues"]) for protein in proteins] == data.index["structure_residues"].to_pylist()
+    assert [sorted(set(protein["entries"])) for protein in proteins] == data.index["entries"].to_pylist()
+    assert {len(protein["embedding"]) for protein in proteins} == {16}
 
 
 def test_embeddings(stored):

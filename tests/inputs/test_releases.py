@@ -29,8 +29,8 @@ def test_ontologies_equal_obonet(samples, name, version):
         }
         assert (row["name"], row["obsolete"]) == (data["name"], data.get("is_obsolete") == "true")
         assert (row["alt_ids"], row["replaced_by"]) == (data.get("alt_id", []), data.get("replaced_by", []))
-        assert set(row["synonyms"]) == {own.split('"')[1] for own in data.get("synonym", [])}
-        assert row["ec"] == [own.split()[0][3:] for own in data.get("xref", []) if own.startswith("EC:")]
+        assert set(row["synonyms"]) == {value.split('"')[1] for value in data.get("synonym", [])}
+        assert row["ec"] == [value.split()[0][3:] for value in data.get("xref", []) if value.startswith("EC:")]
 
 
 def test_links_that_change_the_meaning_are_left_out(write):

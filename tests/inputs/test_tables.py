@@ -144,7 +144,7 @@ def test_cells_between_any_spaces_and_tabs_equal_pythons(lines):
         patch.setattr(bytescan, "_PIECE", 3)
         rows = Rows(files.Block(None, 1, "".join(f"{line}\n" for line in lines).encode()), " ")
     for index in range(3):
-        assert rows.column(index).to_pylist() == ["".join(own.split()[index:][:1]) for own in lines if own.split()]
+        assert rows.column(index).to_pylist() == ["".join(line.split()[index:][:1]) for line in lines if line.split()]
 
 
 @given(st.lists(st.integers(0, 2**31 - 1), min_size=1))

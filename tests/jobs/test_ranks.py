@@ -46,10 +46,10 @@ def test_two_deepspeed_ranks_make_the_updates_of_one_process(proteome, small_esm
     assert not any(Path("temporary").glob("protfad-*"))
     two = Model.load(Path("two"))
     for curve in ("history", "pretraining_history"):
-        losses = [[epoch["loss"] for epoch in getattr(own.card, curve)] for own in (one, two)]
+        losses = [[epoch["loss"] for epoch in getattr(model.card, curve)] for model in (one, two)]
         assert losses[1] == pytest.approx(losses[0], rel=1e-3)
     networks = (
-        {name: tensor for name, tensor in own.tensors.items() if name.startswith("network")} for own in (one, two)
+        {name: tensor for name, tensor in model.tensors.items() if name.startswith("network")} for model in (one, two)
     )
     torch.testing.assert_close(*networks, atol=1e-3, rtol=1e-3)
 
@@ -69,7 +69,7 @@ def test_stopped_and_killed_ranks_resume_on_other_ranks_in_the_same_mlflow_run(d
     with started(*TWO_RANKS, *flags, "--set", "machine.checkpoint_seconds=0") as launcher:
         wait_until(lambda: checkpoint.stat().st_mtime_ns != stopped)
         family = launcher.children(recursive=True)
-        next(own for own in family if "--local_rank=1" in own.cmdline()).kill()
+        next(process for process in family if "--local_rank=1" in process.cmdline()).kill()
         assert launcher.wait(60) != 0
         assert all_end(family)
     assert "resuming at step" in run("protfad", "train", *flags, "--set", "machine.checkpoint_seconds=1000")

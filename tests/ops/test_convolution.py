@@ -10,7 +10,7 @@ from protfad_dist.modalities.cdconv import StructureEncoder
 from protfad_dist.ops import edges
 from protfad_dist.ops.convolution import point_convolution
 from protfad_dist.ops.edges import describe_edges
-from protfad_dist.ops.geometry import build_levels, chain_frames, radius_neighbours
+from protfad_dist.ops.geometry import Nodes, build_levels, chain_frames, radius_neighbours
 from tests.helpers import chains
 
 SETTINGS = Structure(radii=[8, 12, 16], channels=[8, 16, 16], kernel_channels=3, residue_width=8, dropout=0)
@@ -28,7 +28,7 @@ def test_frames_merging_and_convolution_equal_the_authors(real_data, static):
     position, owner = golden["level0_pos"], golden["level0_protein"]
     frames = chain_frames(position, np.bincount(owner))
     np.testing.assert_allclose(frames, golden["level0_frames"], atol=1e-5)
-    levels = build_levels(position, golden["level0_frames"], golden["level0_index"], owner, 3, [8, 12], static)
+    levels = build_levels(Nodes(position, golden["level0_frames"], golden["level0_index"], owner), 3, [8, 12], static)
     for number, (level, radius) in enumerate(zip(levels, [8, 12], strict=True)):
         x, matrix, bias, weight, out, position = (
             torch.tensor(golden[f"level{number}_{k}"]) for k in ("x", "A", "a", "W", "out", "pos")
@@ -51,7 +51,7 @@ def test_outputs_gradients_and_statistics_equal_the_edgewise_form(static):
     torch.testing.assert_close(*outputs)
     for output in outputs:
         output.sin().sum().backward()
-    torch.testing.assert_close(*({name: p.grad for name, p in own.named_parameters()} for own in (ours, plain)))
+    torch.testing.assert_close(*({name: p.grad for name, p in encoder.named_parameters()} for encoder in (ours, plain)))
     torch.testing.assert_close(ours.state_dict(), plain.state_dict())
 
 

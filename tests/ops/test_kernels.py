@@ -32,7 +32,7 @@ def agree(monkeypatch):
                 first, *more = function(*inputs)
             if first.requires_grad:
                 more += torch.autograd.grad((first * torch.randn(first.shape).to(DEVICE)).sum(), inputs)
-            results.append([own.detach().double() for own in (first, *more)])
+            results.append([result.detach().double() for result in (first, *more)])
         for ours, stock in zip(*results, strict=True):
             assert (ours - stock).norm() <= TOLERANCE[dtype] * stock.norm()
 
@@ -80,7 +80,7 @@ def test_the_norms_dropout_drops_its_share_anew_and_the_gradient_follows(monkeyp
         assert (kept & other).float().mean().item() == pytest.approx(0.64, abs=0.01)
     expected = F.leaky_relu(F.batch_norm(x, None, None, training=True), 0.1) * kept / 0.8
     torch.testing.assert_close(out, expected)
-    torch.testing.assert_close(*(torch.autograd.grad(own.sin().sum(), x)[0] for own in (out, expected)))
+    torch.testing.assert_close(*(torch.autograd.grad(result.sin().sum(), x)[0] for result in (out, expected)))
 
 
 @DTYPES

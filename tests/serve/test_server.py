@@ -29,8 +29,8 @@ def client(models):
         wait_until(lambda: listens(port))
         with httpx.Client(
             base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60
-        ) as own:
-            yield own
+        ) as connected:
+            yield connected
 
 
 def test_concurrent_requests_share_passes_and_keep_their_own_answers(client):
@@ -44,7 +44,7 @@ def test_concurrent_requests_share_passes_and_keep_their_own_answers(client):
         [call["term"] for call in calls] for calls in (*alone, *(reply[0]["predictions"] for reply in replies[:3]))
     ]
     assert terms[:3] == terms[3:]
-    assert len({tuple(own) for own in terms}) > 1
+    assert len({tuple(called) for called in terms}) > 1
 
 
 def test_a_bad_request_fails_alone_and_costs_no_further_pass(models):

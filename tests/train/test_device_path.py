@@ -76,7 +76,9 @@ def test_on_real_chains_the_loss_follows_the_plain_forms(benchmarks, dtype, grad
         plain.load_state_dict(ours.state_dict())  # at this rate, rounding alone would soon part two runs
         start = parameters_to_vector(ours.network.structure.parameters())
         losses.append([engine.step(given)["task"].item() for engine, given in ((fast, batch), (exact, plain_batch))])
-        step, plain_step = (parameters_to_vector(own.network.structure.parameters()) - start for own in (ours, plain))
+        step, plain_step = (
+            parameters_to_vector(objective.network.structure.parameters()) - start for objective in (ours, plain)
+        )
         # Our optimiser has momentum and a rate of 3; the plain one takes the gradient as it is.
         gradient, before = (step - 0.9 * before) / 3, step
         assert (gradient - plain_step).norm() < gradient_error * plain_step.norm()

@@ -42,7 +42,7 @@ def same(first, second):
 @given(st.integers(0, 2**32 - 1))
 def test_priors_equal_set_intersections(seed):
     domains, terms = np.random.default_rng(seed).random((2, 12, 6)) < 0.3
-    expected = priors_by_sets(*([np.flatnonzero(row).tolist() for row in own] for own in (domains, terms)))
+    expected = priors_by_sets(*([np.flatnonzero(row).tolist() for row in matrix] for matrix in (domains, terms)))
     assert dict(conditional(sparse.csr_array(domains), sparse.csr_array(terms)).todok().items()) == pytest.approx(
         expected
     )
@@ -95,13 +95,13 @@ def stopping_after(steps):
 
 def test_a_run_resumes_bit_exact_wherever_it_stops(data):
     trained(data, "whole", work=Path("other"))
-    own = choices(data, Path("resumed"), **{"machine.checkpoint_seconds": 0})
+    resumable = choices(data, Path("resumed"), **{"machine.checkpoint_seconds": 0})
     for steps in (4, 9, 7):  # in pretraining, within the first epoch and within the second
         with pytest.raises(KeyboardInterrupt):
-            train(own, stopping_after(steps))
+            train(resumable, stopping_after(steps))
     with pytest.raises(InputError, match="checkpoint of a run with other data or settings"):
-        train(own | {"seed": 1}, Launch())
-    train(own, stopping_after(6))
+        train(resumable | {"seed": 1}, Launch())
+    train(resumable, stopping_after(6))
     assert same(weights("whole"), weights("resumed"))
 
 
@@ -131,8 +131,8 @@ def test_a_loss_that_is_not_finite_stops_the_run(data):
 def test_half_precision_follows_float32(data, precision):
     quiet = {"network.attention_dropout": 0, "train.epochs": 1}
     curves = [
-        Model.load(trained(data, own, **quiet, **{"machine.precision": own})).card.history
-        for own in ("float32", precision)
+        Model.load(trained(data, kind, **quiet, **{"machine.precision": kind})).card.history
+        for kind in ("float32", precision)
     ]
     assert curves[1][0]["loss"] == pytest.approx(curves[0][0]["loss"], rel=0.03)
 
@@ -141,7 +141,9 @@ def test_a_missing_or_unseen_taxon_is_guessed(proteome, small_esm):
     rows = [line.split("\t") for line in (proteome / "interproscan.tsv").read_text().splitlines()]
     human = {row[0] for row in rows if int(row[4][-2:]) <= 8}  # the organism shows in the domains
     text = (proteome / "proteins.faa").read_text()
-    Path("two.faa").write_text(re.sub(r">(\w+).*", lambda own: f"{own[0]} OX={9606 if own[1] in human else 562}", text))
+    Path("two.faa").write_text(
+        re.sub(r">(\w+).*", lambda header: f"{header[0]} OX={9606 if header[1] in human else 562}", text)
+    )
     data = featurized("data", inputs_of(proteome, small_esm, proteins=Path("two.faa"), structures=[]))
     model = Model.load(trained(data, "model", **{"network.taxon": True, "train.epochs": 30, "train.rate": 0.01}))
     assert model.card.shape.taxa == (562, 9606)
@@ -149,11 +151,13 @@ def test_a_missing_or_unseen_taxon_is_guessed(proteome, small_esm):
     proteins = data.proteins(data.rows("train"))
 
     def logits(taxa):
-        own = proteins.set_column(proteins.column_names.index("taxon"), "taxon", pa.array(taxa, proteins["taxon"].type))
-        return network_logits(model.networks[0], own)
+        changed = proteins.set_column(
+            proteins.column_names.index("taxon"), "taxon", pa.array(taxa, proteins["taxon"].type)
+        )
+        return network_logits(model.networks[0], changed)
 
     true = proteins["taxon"].to_pylist()
-    missing, wrong = logits([[]] * len(true)), logits([[562 + 9606 - own] for (own,) in true])
+    missing, wrong = logits([[]] * len(true)), logits([[562 + 9606 - taxon] for (taxon,) in true])
     assert missing.equal(logits([[4932]] * len(true)))
     assert ((missing - logits(true)).norm(dim=1) < (missing - wrong).norm(dim=1)).float().mean() > 0.8
 
@@ -212,10 +216,10 @@ def test_sorting_signals_are_a_proteins_own_and_see_its_ends():
 
     def signals(chosen):
         residues = RESIDUE_TYPES[np.frombuffer("".join(chosen).encode(), np.uint8)]
-        return sorting_signals(residues, np.array([len(own) for own in chosen]))
+        return sorting_signals(residues, np.array([len(sequence) for sequence in chosen]))
 
     together = signals(sequences)
-    np.testing.assert_array_equal(together, np.concatenate([signals([own]) for own in sequences]))
+    np.testing.assert_array_equal(together, np.concatenate([signals([sequence]) for sequence in sequences]))
     signal_peptide, tail_anchor, nuclear = together[:, [1, 3, 7]].T
     assert signal_peptide[0] > 3 > tail_anchor[0]
     assert (tail_anchor[3] > 4, nuclear[3]) == (True, 1)

@@ -22,10 +22,10 @@ CHUNK_ROWS = 100_000
 
 @dataclass(frozen=True)
 class Chunk:
-    """Lines of a table with its layout, or ready rows from a format that cannot be cut."""
+    """Lines of a table with its layout, or parsed rows from a format that cannot be cut."""
 
     path: Path
-    line: int  # 0 for ready rows
+    line: int  # 0 for parsed rows
     format: str
     content: tuple[Table, files.Block] | pa.Table
 
@@ -53,9 +53,9 @@ def split_domains(path: Path) -> Iterator[Chunk]:
 
 def parse_domains(chunk: Chunk) -> pa.Table:
     """The rows of a chunk, in SCHEMA. Entry 0 says only that a protein was seen; start and end are 0 if unknown."""
-    if isinstance(ready := chunk.content, pa.Table):
-        numbers = (ready[name].to_numpy() for name in ("entry", "start", "end"))
-        runs = tabular.Runs(ready["protein"], ready["md5"], np.arange(len(ready)), *numbers)
+    if isinstance(parsed := chunk.content, pa.Table):
+        numbers = (parsed[name].to_numpy() for name in ("entry", "start", "end"))
+        runs = tabular.Runs(parsed["protein"], parsed["md5"], np.arange(len(parsed)), *numbers)
     else:
         runs = tabular.parse(chunk.format, *chunk.content)
     proteins = pa.table([runs.protein, runs.md5], ["protein", "md5"])

@@ -26,20 +26,20 @@ STEPS = 128  # of a bfloat16, from one power of 2 to the next
 WHOLE = 2.0**23  # from here on, the last bits of a float count whole numbers
 
 
-def attend(qkv: Tensor, lengths: Sequence[int], turns: Tensor) -> Tensor:
+def attend(qkv: Tensor, lengths: Sequence[int], rotations: Tensor) -> Tensor:
     tokens, heads, width = len(qkv), qkv.shape[1] // 3, qkv.shape[2]
-    if turns.shape != (tokens, width / 2) or sum(lengths) != tokens or max(lengths) > LONGEST:
-        raise ValueError(f"the kernel needs a turn for each pair, and sequences of up to {LONGEST} tokens")
+    if rotations.shape != (tokens, width / 2) or sum(lengths) != tokens or max(lengths) > LONGEST:
+        raise ValueError(f"the kernel needs a rotation for each pair, and sequences of up to {LONGEST} tokens")
     out, bounds = torch.empty(tokens, heads * width, dtype=torch.bfloat16), torch.from_numpy(offsets(lengths))
-    tensors = [own.contiguous() for own in (qkv.bfloat16(), turns.to(torch.complex64), out, bounds)]
-    _kernel(width)(*(own.data_ptr() for own in tensors), heads, len(lengths) * heads)
+    tensors = [tensor.contiguous() for tensor in (qkv.bfloat16(), rotations.to(torch.complex64), out, bounds)]
+    _kernel(width)(*(tensor.data_ptr() for tensor in tensors), heads, len(lengths) * heads)
     return out
 
 
 @cache
 def _kernel(width: int) -> Callable[..., None]:
     p, words = Program(6), width // 2
-    qkv, turns, out, bounds = (p.inttoptr(address, POINTER) for address in p.arguments[:4])
+    qkv, rotations, out, bounds = (p.inttoptr(address, POINTER) for address in p.arguments[:4])
     heads, items = p.arguments[4:]
     keys, values = p.variable(WORD, LONGEST * words), p.variable(WORD, LONGEST // 2 * (width + 1))
     scores, tile = p.variable(FLOATS, LONGEST), p.variable(WORDS, words)
@@ -58,12 +58,12 @@ def _kernel(width: int) -> Callable[..., None]:
             return p.at(tensor, (p.linear((p.linear((token(place), parts), part), heads), head), words))
 
         def rotated(part: int, place: Value) -> Value:
-            return _rotated(p, row(qkv, 3, part, place), p.at(turns, (token(place), width)), words)
+            return _rotated(p, row(qkv, 3, part, place), p.at(rotations, (token(place), width)), words)
 
         with p.loop(padded) as key:
             p.put(p.at(keys, (key, words)), rotated(1, key))
         with p.loop(p.lshr(padded, INDEX(1))) as pair:
-            places = [p.linear((pair, 2), own) for own in range(2)]
+            places = [p.linear((pair, 2), half) for half in range(2)]
             rows = [(row(qkv, 3, 2, place), p.icmp_signed("<", place, length)) for place in places]
             _interleave(p, rows, p.at(values, (pair, width + 1)), width)
 
@@ -77,7 +77,7 @@ def _kernel(width: int) -> Callable[..., None]:
             *sums, total = _mix(p, scores, greatest, values, padded, width)
             share = p.fdiv(FLOATS(1.0), total)
             for word in range(words):
-                halves = (p.fmul(own, share) for own in sums[2 * word : 2 * word + 2])
+                halves = (p.fmul(weighted, share) for weighted in sums[2 * word : 2 * word + 2])
                 p.put(p.at(tile, LANES * word), _round(p, *halves))
             with p.loop(LANES) as lane:
                 result = row(out, 1, 0, p.add(first, lane))
@@ -86,12 +86,12 @@ def _kernel(width: int) -> Callable[..., None]:
     return p.compiled()
 
 
-def _rotated(p: Program, row: Value, turns: Value, words: int) -> Value:
+def _rotated(p: Program, row: Value, rotations: Value, words: int) -> Value:
     """Each word is a complex number."""
     kind, floats = ir.VectorType(WORD, words), ir.VectorType(FLOAT, words)
-    pairs, both = p.get(row, kind), p.get(turns, ir.VectorType(FLOAT, 2 * words))
-    x, y = (p.bitcast(own, floats) for own in (p.shl(pairs, kind(16)), p.and_(pairs, kind(-0x10000))))
-    cos, sin = (p.shuffle_vector(both, both, kind(list(range(own, 2 * words, 2)))) for own in range(2))
+    pairs, both = p.get(row, kind), p.get(rotations, ir.VectorType(FLOAT, 2 * words))
+    x, y = (p.bitcast(bits, floats) for bits in (p.shl(pairs, kind(16)), p.and_(pairs, kind(-0x10000))))
+    cos, sin = (p.shuffle_vector(both, both, kind(list(range(part, 2 * words, 2)))) for part in range(2))
     return _round(p, p.fsub(p.fmul(x, cos), p.fmul(y, sin)), p.fadd(p.fmul(x, sin), p.fmul(y, cos)))
 
 
@@ -99,9 +99,9 @@ def _interleave(p: Program, rows: list[tuple[Value, Value]], target: Value, widt
     """Two values, a word for each dimension, then a word of ones, which will sum the weights. Padding is zero."""
     kind = ir.VectorType(HALF, width)
     both = [p.select(real, p.get(row, kind), kind(0)) for row, real in rows]
-    order = ir.VectorType(WORD, 2 * width)([place + width * own for place in range(width) for own in range(2)])
+    order = ir.VectorType(WORD, 2 * width)([place + width * half for place in range(width) for half in range(2)])
     p.put(target, p.shuffle_vector(*both, order))
-    ones = [p.select(real, WORD(ONE << 16 * own), WORD(0)) for own, (_, real) in enumerate(rows)]
+    ones = [p.select(real, WORD(ONE << 16 * half), WORD(0)) for half, (_, real) in enumerate(rows)]
     p.put(p.at(target, width), p.or_(*ones))
 
 
@@ -114,9 +114,9 @@ def _score(p: Program, queries: list[Value], keys: Value, scores: Value, count: 
         for word, query in enumerate(queries):
             for key in range(KEYS_AT_ONCE):
                 sums[key] = _dot(p, sums[key], query, p.at(keys, (p.linear(first, key), len(queries)), word))
-        for key, own in enumerate(sums):
-            p.put(p.at(scores, (p.linear(first, key), LANES)), own)
-            p.put(greatest, _greater(p, own, p.get(greatest, FLOATS)))
+        for key, score in enumerate(sums):
+            p.put(p.at(scores, (p.linear(first, key), LANES)), score)
+            p.put(greatest, _greater(p, score, p.get(greatest, FLOATS)))
     return p.get(greatest, FLOATS)
 
 
@@ -129,14 +129,14 @@ def _mix(p: Program, scores: Value, greatest: Value, values: Value, count: Value
             p.put(sums[dimension], FLOATS(0.0))
         with p.loop(p.lshr(count, INDEX(1))) as pair:
             if number == 0:  # the weights replace scores that have been read
-                both = (p.get(p.at(scores, (pair, 2 * LANES), LANES * own), FLOATS) for own in range(2))
-                powers = (p.intrinsic("fma.v16f32", own, scale, offset) for own in both)
+                both = (p.get(p.at(scores, (pair, 2 * LANES), LANES * half), FLOATS) for half in range(2))
+                powers = (p.intrinsic("fma.v16f32", score, scale, offset) for score in both)
                 p.put(p.at(scores, (pair, LANES)), _weights(p, *powers))
             weights = p.get(p.at(scores, (pair, LANES)), WORDS)
             for dimension in dimensions.tolist():
                 value = p.at(values, (pair, width + 1), dimension)
                 p.put(sums[dimension], _dot(p, p.get(sums[dimension], FLOATS), weights, value))
-    return [p.get(own, FLOATS) for own in sums]
+    return [p.get(total, FLOATS) for total in sums]
 
 
 def _weights(p: Program, low: Value, high: Value) -> Value:
@@ -145,7 +145,7 @@ def _weights(p: Program, low: Value, high: Value) -> Value:
     Their last 16 bits, read as a bfloat16, lie on the line between two powers of 2, and a table brings them down to
     the curve. A polynomial would compete with the products for the multipliers.
     """
-    low, high = (p.bitcast(_greater(p, own, FLOATS(WHOLE)), WORDS) for own in (low, high))
+    low, high = (p.bitcast(_greater(p, power, FLOATS(WHOLE)), WORDS) for power in (low, high))
     line = p.bitcast(p.or_(p.and_(low, WORDS(0xFFFF)), p.shl(high, WORDS(16))), HALVES)
     fraction = np.arange(STEPS) / STEPS
     excess = (STEPS * (1 + fraction - 2**fraction)).reshape(2, 2 * LANES, -1).mean(2).round().astype(int)
@@ -162,7 +162,7 @@ def _dot(p: Program, total: Value, words: Value, address: Value) -> Value:
 def _round(p: Program, low: Value, high: Value) -> Value:
     """Words from two vectors of floats."""
     kind = ir.VectorType(WORD, low.type.count)
-    low, high = (p.add(p.bitcast(own, kind), kind(0x8000)) for own in (low, high))
+    low, high = (p.add(p.bitcast(half, kind), kind(0x8000)) for half in (low, high))
     return p.or_(p.lshr(low, kind(16)), p.and_(high, kind(-0x10000)))
 
 

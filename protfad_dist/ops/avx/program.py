@@ -44,7 +44,8 @@ class Program(ir.IRBuilder):
         total = INDEX(0)
         for term in terms:
             factors = [
-                INDEX(own) if isinstance(own, int) else own for own in (term if isinstance(term, tuple) else (term, 1))
+                INDEX(factor) if isinstance(factor, int) else factor
+                for factor in (term if isinstance(term, tuple) else (term, 1))
             ]
             total = self.add(total, self.mul(*factors))
         return total
@@ -70,7 +71,7 @@ class Program(ir.IRBuilder):
 
     def dot(self, total: Value, first: Value, second: Value) -> Value:
         """Adds to each lane the two products of its words, each of which is two bfloat16 numbers."""
-        factors = (self.bitcast(own, ir.VectorType(_BFLOAT, 2 * total.type.count)) for own in (first, second))
+        factors = (self.bitcast(words, ir.VectorType(_BFLOAT, 2 * total.type.count)) for words in (first, second))
         return self.intrinsic(f"x86.avx512bf16.dpbf16ps.{32 * total.type.count}", total, *factors)
 
     @contextmanager

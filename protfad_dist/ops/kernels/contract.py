@@ -30,9 +30,9 @@ def _forward(
         edge = first + tl.arange(0, EDGES)
         real = (edge < stop)[:, None]
         other = tl.load(neighbour + edge, edge < stop, 0).to(tl.int64)
-        own = tl.load(weights + edge[:, None].to(tl.int64) * K + k[None, :], real & (k < K)[None, :], 0)
+        edge_weights = tl.load(weights + edge[:, None].to(tl.int64) * K + k[None, :], real & (k < K)[None, :], 0)
         rows = tl.load(x + other[:, None] * C + c[None, :], real & (c < C)[None, :], 0)
-        total = tl.dot(tl.trans(own), rows, total, input_precision="ieee")
+        total = tl.dot(tl.trans(edge_weights), rows, total, input_precision="ieee")
         first += EDGES
     cells = node.to(tl.int64) * (K * C) + k[:, None] * C + c[None, :]
     tl.store(out + cells, total, (k < K)[:, None] & (c < C)[None, :])
@@ -60,12 +60,14 @@ def _backward(
         edge = first + tl.arange(0, EDGES)
         real = (edge < stop)[:, None]
         other = tl.load(neighbour + edge, edge < stop, 0).to(tl.int64)
-        own_cells, own_mask = edge[:, None].to(tl.int64) * K + k[None, :], real & (k < K)[None, :]
+        edge_cells, edge_mask = edge[:, None].to(tl.int64) * K + k[None, :], real & (k < K)[None, :]
         row_cells, row_mask = other[:, None] * C + c[None, :], real & (c < C)[None, :]
-        own, rows = tl.load(weights + own_cells, own_mask, 0), tl.load(x + row_cells, row_mask, 0)
+        edge_weights, rows = tl.load(weights + edge_cells, edge_mask, 0), tl.load(x + row_cells, row_mask, 0)
         to_weights = tl.dot(rows, tl.trans(above), input_precision="ieee")
-        tl.atomic_add(weight_gradient + own_cells, to_weights, own_mask, sem="relaxed")
-        tl.atomic_add(x_gradient + row_cells, tl.dot(own, above, input_precision="ieee"), row_mask, sem="relaxed")
+        tl.atomic_add(weight_gradient + edge_cells, to_weights, edge_mask, sem="relaxed")
+        tl.atomic_add(
+            x_gradient + row_cells, tl.dot(edge_weights, above, input_precision="ieee"), row_mask, sem="relaxed"
+        )
         first += EDGES
 
 
@@ -91,6 +93,6 @@ class Contract(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         x, weights, start, neighbour = ctx.saved_tensors
-        x_gradient, weight_gradient = (torch.zeros_like(own, dtype=torch.float32) for own in (x, weights))
+        x_gradient, weight_gradient = (torch.zeros_like(tensor, dtype=torch.float32) for tensor in (x, weights))
         _launch(_backward, x, weights, start, neighbour, gradient.contiguous(), x_gradient, weight_gradient)
         return x_gradient, weight_gradient, None, None

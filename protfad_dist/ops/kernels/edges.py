@@ -29,8 +29,8 @@ def _describe(
     squared, products = tl.zeros((EDGES, 1), tl.float32), tl.zeros((EDGES, 8), tl.float32)
     for axis in tl.static_range(3):
         delta = tl.load(position + 3 * j + axis) - tl.load(position + 3 * i + axis)
-        own = tl.load(frame + 9 * i + 3 * (feature % 3) + axis)
-        products += own * tl.where(feature < 3, delta, tl.load(frame + 9 * j + 3 * (feature % 3) + axis))
+        component = tl.load(frame + 9 * i + 3 * (feature % 3) + axis)
+        products += component * tl.where(feature < 3, delta, tl.load(frame + 9 * j + 3 * (feature % 3) + axis))
         squared += delta * delta
     distance = tl.sqrt(squared)
     values = tl.where(feature < 3, products / (distance + 1e-9), products)

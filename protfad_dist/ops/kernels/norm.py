@@ -58,12 +58,12 @@ def _settle(
     share = tl.where(count >= MIN_ROWS, 1 / tl.maximum(count, 1.0), 0.0)
     old_mean, old_variance = tl.load(mean + column, inside, 0), tl.load(variance + column, inside, 1)
     shift = tl.load(sums + column, inside, 0) * share
-    own = tl.maximum(tl.load(sums + width + column, inside, 0) * share - shift * shift, 0.0)
-    own = tl.where(share > 0, own, old_variance)
+    batch_variance = tl.maximum(tl.load(sums + width + column, inside, 0) * share - shift * shift, 0.0)
+    batch_variance = tl.where(share > 0, batch_variance, old_variance)
     tl.store(mean + column, old_mean + momentum * shift, inside)
-    tl.store(variance + column, old_variance + momentum * (own / (1 - share) - old_variance), inside)
+    tl.store(variance + column, old_variance + momentum * (batch_variance / (1 - share) - old_variance), inside)
     tl.store(statistics + column, old_mean + shift, inside)
-    tl.store(statistics + width + column, 1 / tl.sqrt(own + eps), inside)
+    tl.store(statistics + width + column, 1 / tl.sqrt(batch_variance + eps), inside)
     tl.store(statistics + 2 * width, share)
 
 
@@ -169,9 +169,9 @@ def _pass_back(
     cells, exists, real = _tile(mask, tl.program_id(0) * ROWS, rows, column, width)
     to_bias, to_weight = tl.load(sums + column, inside, 0), tl.load(sums + width + column, inside, 0)
     common = to_bias[None, :] + to_weight[None, :] * _standardised(x, statistics, cells, exists, column, width)
-    own = _before_activation(gradient, out, cells, exists, real, SLOPE, DROPOUT) - share * common
+    centred = _before_activation(gradient, out, cells, exists, real, SLOPE, DROPOUT) - share * common
     scale = tl.load(weight + column, inside, 0) * tl.load(statistics + width + column, inside, 0)
-    tl.store(below + cells, tl.where(real, own * scale[None, :], 0.0), exists)
+    tl.store(below + cells, tl.where(real, centred * scale[None, :], 0.0), exists)
 
 
 def _grids(x: Tensor) -> tuple[tuple[int, int], tuple[int, int]]:

@@ -85,27 +85,27 @@ def add_and_norm(x: Tensor, update: Tensor, weight: Tensor, bias: Tensor, eps: f
 
 @triton.jit
 def _rotate(
-    x: tl.tensor, turns: tl.tensor, stride: tl.tensor, HEAD: tl.constexpr, width: tl.tensor, TILE: tl.constexpr
+    x: tl.tensor, rotations: tl.tensor, stride: tl.tensor, HEAD: tl.constexpr, width: tl.tensor, TILE: tl.constexpr
 ) -> None:
     token, column = tl.program_id(0).to(tl.int64), tl.arange(0, TILE)
     row = tl.load(x + token * stride + column, column < width, 0).to(tl.float32)
     real, imaginary = tl.split(tl.reshape(row, (TILE // 2, 2)))
-    cosine, sine = tl.split(tl.reshape(tl.load(turns + token * HEAD + column % HEAD), (TILE // 2, 2)))
+    cosine, sine = tl.split(tl.reshape(tl.load(rotations + token * HEAD + column % HEAD), (TILE // 2, 2)))
     turned = tl.join(real * cosine - imaginary * sine, real * sine + imaginary * cosine)
     tl.store(x + token * stride + column, tl.reshape(turned, (TILE,)), column < width)
 
 
-def rotate(x: Tensor, turns: Tensor) -> None:
-    """x [tokens, heads * head width], in place; turns [tokens, head width / 2], complex."""
-    _launch(_rotate, x, torch.view_as_real(turns), x.stride(0), 2 * turns.shape[1])
+def rotate(x: Tensor, rotations: Tensor) -> None:
+    """x [tokens, heads * head width], in place; rotations [tokens, head width / 2], complex."""
+    _launch(_rotate, x, torch.view_as_real(rotations), x.stride(0), 2 * rotations.shape[1])
 
 
 @triton.jit
 def _softmax_error(logits: tl.tensor, partners: tl.tensor, mask: tl.tensor, losses: tl.tensor, keys: tl.tensor) -> None:
     number = tl.program_id(0)
     row, partner = logits + number.to(tl.int64) * keys, tl.load(partners + number)
-    weight, own = (tl.load(mask + number) != 0).to(tl.float32), tl.load(row + partner).to(tl.float32)
-    top, total, first = own, own * 0, number * 0
+    weight, partner_logit = (tl.load(mask + number) != 0).to(tl.float32), tl.load(row + partner).to(tl.float32)
+    top, total, first = partner_logit, partner_logit * 0, number * 0
     while first < keys:
         column = first + tl.arange(0, LOGIT_TILE)
         tile = tl.load(row + column, column < keys, float("-inf")).to(tl.float32)
@@ -113,7 +113,7 @@ def _softmax_error(logits: tl.tensor, partners: tl.tensor, mask: tl.tensor, loss
         top, total = higher, total * tl.exp(top - higher) + tl.sum(tl.exp(tile - higher))
         first += LOGIT_TILE
     log_sum, first = top + tl.log(total), number * 0
-    tl.store(losses + number, (log_sum - own) * weight)
+    tl.store(losses + number, (log_sum - partner_logit) * weight)
     while first < keys:
         column = first + tl.arange(0, LOGIT_TILE)
         shares = tl.exp(tl.load(row + column, column < keys, float("-inf")).to(tl.float32) - log_sum)
