@@ -32,7 +32,8 @@ def main():
     limit = product_rate()
     print(f"{'row':<12}{'side':<40}{'rate':>22}{'ours is':>9}{'peak GB':>9}{'of the product rate':>26}")
     for row in arguments.rows or (GPU_ROWS if GPU else ROWS):
-        module, ours = importlib.import_module(f"benchmarks.{row}"), None
+        module = importlib.import_module(f"benchmarks.{row}")
+        ours = None
         with tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
             inputs = module.prepare(arguments.data, Path(scratch))
             for name, side in module.SIDES.items():
@@ -40,10 +41,8 @@ def main():
                 ours = ours or timing
                 if timing.check is not None and not math.isclose(timing.check, ours.check, rel_tol=1e-4):
                     raise SystemExit(f"{row}: {name} gives {timing.check}, and ours {ours.check}")
-                rate, ratio = (
-                    f"{timing.rate:,.1f} {module.UNIT}/s",
-                    f"{ours.rate / timing.rate:.1f}x" * (timing is not ours),
-                )
+                rate = f"{timing.rate:,.1f} {module.UNIT}/s"
+                ratio = f"{ours.rate / timing.rate:.1f}x" * (timing is not ours)
                 share = ""
                 if timing.flops:  # a virtual machine can run at half its speed for a while, so the best so far counts
                     limit = max(limit, product_rate())

@@ -54,7 +54,8 @@ def time_commands(real, folder):
 def time_server(folder, records):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command, started = [*PROTFAD, "serve", "--model", "model", "--port", str(port)], time.perf_counter()
+    command = [*PROTFAD, "serve", "--model", "model", "--port", str(port)]
+    started = time.perf_counter()
     server = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False) as client:

@@ -19,7 +19,9 @@ from protfad_dist.train.loop import make_engine, make_optimizer
 from protfad_dist.train.priors import Priors, conditional
 
 UNIT = "pairs"
-DOMAINS, TERMS, SETTINGS = 31_929, 28_944, Pretraining()
+DOMAINS = 31_929
+TERMS = 28_944
+SETTINGS = Pretraining()
 WARM_UP, STEPS = (16, 40) if GPU else (2, 2)
 
 
@@ -45,11 +47,13 @@ def run(engine, batches, after_step=lambda: None):
 def ours(priors):
     keep_freed_memory()
     objective = FadObjective(priors, SETTINGS, 0).to(default_device())
-    optimizer, dtype = make_optimizer(objective, SETTINGS), compute_dtype(default_device())
+    optimizer = make_optimizer(objective, SETTINGS)
+    dtype = compute_dtype(default_device())
     engine = make_engine(TorchEngine, objective, optimizer, SETTINGS.clip, dtype)
     batches = chain.from_iterable(objective.batches(epoch, 0) for epoch in count())
     seconds = run(engine, batches, objective.after_step)
-    distinct, width = len(next(objective.batches(0, 0)).distinct), SETTINGS.width
+    distinct = len(next(objective.batches(0, 0)).distinct)
+    width = SETTINGS.width
     flops = 6 * (distinct**2 * width + 2 * distinct * 4 * width**2 + SETTINGS.batch * width * 128)
     return Timing(STEPS * SETTINGS.batch, seconds, STEPS * flops)
 

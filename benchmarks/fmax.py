@@ -30,7 +30,8 @@ def propagated(labels, ids, hierarchy):
 
 def prepare(real, scratch):
     (scratch / "go.obo").write_bytes(gzip.decompress((real / "corpus/go-basic.obo.gz").read_bytes()))
-    ontology, rng = Ontology(read_obo(scratch / "go.obo")), np.random.default_rng(0)
+    ontology = Ontology(read_obo(scratch / "go.obo"))
+    rng = np.random.default_rng(0)
     processes = [
         term for term, space in ontology.namespaces.items() if space == TASK.namespace and ontology.parents[term]
     ]
@@ -62,7 +63,8 @@ def ours(folder):
     import pandas  # noqa: F401  Arrow imports it on first use, and neither side's imports are timed
 
     def work():
-        ontology, labels = Ontology(read_obo(folder / "go.obo")), read_labels(folder / "truth.tsv").labels
+        ontology = Ontology(read_obo(folder / "go.obo"))
+        labels = read_labels(folder / "truth.tsv").labels
         ids = pc.unique(labels["protein"])
         terms, scores, *_ = table_prediction(folder / "predictions/tool.tsv", ids, TASK, ontology, [])
         hierarchy = TASK.hierarchy([*terms, *pc.unique(labels["term"]).to_pylist()], ontology)

@@ -69,7 +69,8 @@ def peak_bytes():
 
 def product_rate():
     """FLOP/s of large matrix products, in the precision that the fast paths use here."""
-    size, device = 8192 if GPU else 2048, default_device()
+    size = 8192 if GPU else 2048
+    device = default_device()
     matrix = torch.randn(size, size, device=device, dtype=compute_dtype(device))
     times = []
     while sum(times) < 2:

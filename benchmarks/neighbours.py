@@ -11,12 +11,17 @@ from benchmarks.priors import corpus_matrices
 from protfad_dist.evidence.nearest import Neighbours, mean_rows
 
 UNIT = "queries"
-QUERIES, PROTEINS, WIDTH, TERMS, K = 5000, 100_000, 256, 5000, 1000
+QUERIES = 5000
+PROTEINS = 100_000
+WIDTH = 256
+TERMS = 5000
+K = 1000
 BASELINE_QUERIES = 500  # its time is linear in them
 
 
 def prepare(real, scratch):
-    (domains, terms), rng = corpus_matrices(real), np.random.default_rng(0)
+    (domains, terms) = corpus_matrices(real)
+    rng = np.random.default_rng(0)
     drawn = rng.choice(np.flatnonzero(domains.sum(1)), QUERIES + PROTEINS)
     vectors = mean_rows(domains[drawn], rng.standard_normal((domains.shape[1], WIDTH), np.float32))
     vectors += 0.05 * rng.standard_normal(vectors.shape, np.float32)

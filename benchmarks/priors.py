@@ -16,7 +16,8 @@ PROTEINS = 551_756
 
 def corpus_matrices(real):
     """[proteins, domains] and [proteins, terms]."""
-    table, matrices = pa.Table.from_batches(read_proteins(real / "corpus/uniprot.tsv.gz")), []
+    table = pa.Table.from_batches(read_proteins(real / "corpus/uniprot.tsv.gz"))
+    matrices = []
     for name in ("domains", "terms"):
         values, counts = ragged(table[name])
         distinct, columns = np.unique(values, return_inverse=True)

@@ -41,7 +41,8 @@ def write_scan(path: Path, rows: int, pathways: int) -> None:
 
 
 def with_chunks(path: Path) -> tuple[float, int]:
-    began, domains = time.process_time(), 0
+    began = time.process_time()
+    domains = 0
     for rows in map(parse_domains, split_domains(path)):
         owner = rows["md5"].chunk(0).dictionary_encode().indices.to_numpy()
         domains += len(merge_matches(owner, *(rows[name].to_numpy() for name in ("entry", "start", "end")))[0])
@@ -71,7 +72,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--pathways", type=int, default=0, help="for each entry, as a scan with --pathways lists them")
-    options, seconds = parser.parse_args(), {}
+    options = parser.parse_args()
+    seconds = {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "scan.tsv")
         write_scan(path, options.rows, options.pathways)

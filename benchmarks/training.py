@@ -78,7 +78,8 @@ def use_plain_encoder(network, settings):
 
 
 def objective_for(folder, plain, batch=BATCH):
-    data, settings = Data(folder), Choices({"preset": "paper", "task": "go-cc", "train.batch": batch}).settings()
+    data = Data(folder)
+    settings = Choices({"preset": "paper", "task": "go-cc", "train.batch": batch}).settings()
     task_data = TaskData(data, data.task("go-cc"), Training(min_proteins=1))
     domains = domain_vocabulary(data, task_data, None, settings)
     shape = Shape(task_data.outputs, 1280, len(domains), 768, True)

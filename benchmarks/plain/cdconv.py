@@ -10,7 +10,8 @@ from protfad_dist.modalities.cdconv import StructureEncoder
 
 def radius_graph(position, owner, radius):
     """[2, edges] of (j, i). PyG's own needs a compiled extension."""
-    edges, first = [], 0
+    edges = []
+    first = 0
     for chain in position.split(torch.unique_consecutive(owner, return_counts=True)[1].tolist()):
         close = torch.cdist(chain, chain, compute_mode="donot_use_mm_for_euclid_dist") < radius
         edges.append(close.nonzero().T.flip(0) + first)
@@ -28,13 +29,16 @@ class EdgewiseConvolution(MessagePassing):
         super().__init__(aggr="sum")
 
     def forward(self, x, position, frame, index, graph, radius, kernel, weight):
-        self.radius, self.kernel = radius, [kernel]
+        self.radius = radius
+        self.kernel = [kernel]
         nodes = {"x": x, "position": position, "frame": frame.flatten(1), "place": index[:, None]}
         return self.propagate(graph, **nodes) @ weight
 
     def message(self, x_j, position_i, position_j, frame_i, frame_j, place_i, place_j):
-        kernel, delta = self.kernel[0], position_j - position_i
-        half, distance = len(kernel) // 2, delta.norm(dim=1, keepdim=True)
+        kernel = self.kernel[0]
+        delta = position_j - position_i
+        half = len(kernel) // 2
+        distance = delta.norm(dim=1, keepdim=True)
         frame_i, frame_j = frame_i.view(-1, 3, 3), frame_j.view(-1, 3, 3)
         direction = (frame_i @ (delta / (distance + 1e-9))[:, :, None])[:, :, 0]
         features = torch.cat([direction, (frame_i * frame_j).sum(2), distance], dim=1)
@@ -51,14 +55,21 @@ class EdgewiseEncoder(StructureEncoder):
     searches = True
 
     def forward(self, chains):
-        level, convolve, blocks = chains.levels[0], EdgewiseConvolution(), iter(self.blocks)
-        position, frame, index, owner = level.position, level.frame, level.sequence_index, level.owner
+        level = chains.levels[0]
+        convolve = EdgewiseConvolution()
+        blocks = iter(self.blocks)
+        position = level.position
+        frame = level.frame
+        index = level.sequence_index
+        owner = level.owner
         x = self.residues(chains.residue)
         for number, radius in enumerate(self.settings.radii):
             if number:
                 keys, group = torch.unique_consecutive(owner * 2**20 + index // 2, return_inverse=True)
                 x, position, frame = (scatter(values, group, reduce="mean") for values in (x, position, frame))
-                frame, owner, index = F.normalize(frame, dim=2), keys // 2**20, keys % 2**20
+                frame = F.normalize(frame, dim=2)
+                owner = keys // 2**20
+                index = keys % 2**20
             for _ in range(self.settings.blocks):
                 block = next(blocks)
                 h = self._activate(block.inside, block.reduce(self._activate(block.before, x)))

@@ -8,7 +8,10 @@ from torch_geometric.data import Data
 
 class PairSamples(torch.utils.data.Dataset):
     def __init__(self, domains, terms, targets, text):
-        self.domains, self.terms, self.targets, self.text = domains, terms, targets, text
+        self.domains = domains
+        self.terms = terms
+        self.targets = targets
+        self.text = text
 
     def __len__(self):
         return len(self.domains)

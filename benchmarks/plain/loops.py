@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 def benchmark_fmax(scores, labels):
     best = 0.0
     for threshold in np.arange(100) / 100:
-        precisions, recall = [], 0.0
+        precisions = []
+        recall = 0.0
         for of_protein, true in zip(scores, labels, strict=True):
             called = of_protein > threshold
             right = np.count_nonzero(called & true)

@@ -25,7 +25,8 @@ def relevance(ancestors: sparse.csr_array, probability: np.ndarray) -> np.ndarra
     """simRel between terms, from their ancestors [terms, all terms] and each of those terms' probability."""
     information = -np.log(probability)
     of_term = (ancestors * information).max(1).toarray().ravel()  # a term is rarer than its ancestors
-    by_ancestor, shared = ancestors.T.tocsr(), np.zeros((ancestors.shape[0],) * 2)
+    by_ancestor = ancestors.T.tocsr()
+    shared = np.zeros((ancestors.shape[0],) * 2)
     worth = information * (1 - probability)
     for ancestor in np.argsort(worth):  # the most informative common ancestor is written last
         below = by_ancestor.indices[by_ancestor.indptr[ancestor] : by_ancestor.indptr[ancestor + 1]]
@@ -50,7 +51,8 @@ def funsim(data: Data, pretrained: Pretrained, figure: Path) -> tuple[dict[str, 
             f"{data.folder}: under 10 held-out proteins have known domains and terms in all three ontologies"
         )
     rows = np.sort(np.random.default_rng(0).permutation(rows[usable])[:PROTEINS])
-    upper, similarity = np.triu_indices(len(rows), 1), 0.0
+    upper = np.triu_indices(len(rows), 1)
+    similarity = 0.0
     for task in ASPECTS:
         labels, training = Labels(data, task, rows), Labels(data, task, data.rows("train"))
         hierarchy = task.hierarchy([*labels.terms, *training.terms], data.ontology)
@@ -65,7 +67,8 @@ def funsim(data: Data, pretrained: Pretrained, figure: Path) -> tuple[dict[str, 
     low, high = (
         stats.binned_statistic(distance, similarity, partial(np.quantile, q=q), edges)[0] for q in (0.25, 0.75)
     )
-    centres, filled = (edges[1:] + edges[:-1]) / 2, np.histogram(distance, edges)[0] >= 5
+    centres = (edges[1:] + edges[:-1]) / 2
+    filled = np.histogram(distance, edges)[0] >= 5
     with panels(figure) as (axes,):
         axes.fill_between(centres[filled], low[filled], high[filled], alpha=0.2, label="middle half of the pairs")
         axes.plot(centres[filled], mean[filled], "o-", label="mean")

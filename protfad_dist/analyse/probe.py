@@ -41,7 +41,8 @@ def probe(data: Data, pretrained: Pretrained, task_data: TaskData) -> tuple[dict
         vectors["domain embeddings"].append(protein_vectors(pretrained, data.index["entries"].take(rows))[0])
         vectors["ESM-2"].append(ragged(data.proteins(rows, ["embedding"])["embedding"])[0].reshape(len(rows), -1))
 
-    counts, depth = targets[0].sum(0), _depths(task.hierarchy(task_data.terms, data.ontology), task_data.terms)
+    counts = targets[0].sum(0)
+    depth = _depths(task.hierarchy(task_data.terms, data.ontology), task_data.terms)
     groups = {"all": counts >= 0}
     groups |= {
         f"training proteins: {name}": (counts >= low) & (counts < high) for name, (low, high) in FREQUENCY_BINS.items()
@@ -79,16 +80,20 @@ def _depths(hierarchy: Hierarchy, terms: list[str]) -> np.ndarray:
 def _logistic(vectors: np.ndarray, targets: np.ndarray, others: list[np.ndarray]) -> list[np.ndarray]:
     """All terms at once, on standardised vectors, with the usual unit L2 penalty."""
     x, y = torch.tensor(vectors).float(), torch.tensor(targets).float()
-    mean, spread = x.mean(0), x.std(0) + 1e-6
+    mean = x.mean(0)
+    spread = x.std(0) + 1e-6
     x = (x - mean) / spread
-    weight, bias = torch.zeros(x.shape[1], y.shape[1]), y.mean(0).logit(1e-6)
+    weight = torch.zeros(x.shape[1], y.shape[1])
+    bias = y.mean(0).logit(1e-6)
     optimizer = torch.optim.LBFGS([weight, bias], max_iter=ITERATIONS, history_size=10, line_search_fn="strong_wolfe")
     # The terms are independent problems, so each can be scaled to a like curvature, which speeds up the rare ones.
     scale = 1 / (y.sum(0) + 10)
 
     def loss() -> torch.Tensor:
         """A few proteins at a time, so that their logits stay in the cache."""
-        totals, of_weight, of_bias = weight.square().sum(0).double() / 2, weight.clone(), torch.zeros_like(bias)
+        totals = weight.square().sum(0).double() / 2
+        of_weight = weight.clone()
+        of_bias = torch.zeros_like(bias)
         for rows, wanted in zip(x.split(PROTEINS_AT_ONCE), y.split(PROTEINS_AT_ONCE), strict=True):
             logits = torch.addmm(bias, rows, weight)
             totals -= F.logsigmoid(-logits).addcmul_(logits, wanted).sum(0)

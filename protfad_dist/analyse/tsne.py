@@ -20,7 +20,8 @@ NEIGHBOURS = 10
 
 def domain_residues(data: Data, entries: np.ndarray) -> dict[int, str]:
     """For each entry that has a position in some training protein, the residues of one match."""
-    wanted, found = set(entries.tolist()), dict[int, str]()
+    wanted = set(entries.tolist())
+    found = dict[int, str]()
     for _, proteins in data.scan(data.rows("train")):
         for sequence, *matches in zip(
             *proteins.select(["sequence", "entries", "starts", "ends"]).to_pydict().values(), strict=True
@@ -40,7 +41,8 @@ def tsne(
     figure: Path,
 ) -> tuple[dict[str, Any], Section]:
     """`has_term` marks rows of the embeddings. Up to a third of the drawn domains have the term."""
-    residues, rng = domain_residues(data, pretrained.entries), np.random.default_rng(0)
+    residues = domain_residues(data, pretrained.entries)
+    rng = np.random.default_rng(0)
     placed = rng.permutation(pretrained.entries.searchsorted(sorted(residues)))
     marked = placed[has_term[placed]][: DOMAINS // 3]
     rows = np.concatenate([placed[~has_term[placed]][: DOMAINS - len(marked)], marked])
@@ -52,7 +54,8 @@ def tsne(
         "pretrained": pretrained.table.numpy()[rows],
         "ESM-2": embed([residues[e] for e in pretrained.entries[rows]]),
     }
-    is_marked, figures = has_term[rows], {}
+    is_marked = has_term[rows]
+    figures = {}
     with panels(figure, len(spaces)) as row:
         for axes, (name, vectors) in zip(row, spaces.items(), strict=True):
             plane = TSNE(perplexity=min(30, len(rows) / 4), metric="cosine", random_state=0).fit_transform(vectors)

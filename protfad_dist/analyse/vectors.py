@@ -30,7 +30,8 @@ def domain_terms(pretrained: Pretrained, domains: list[str], terms: list[str], t
     for name, place in zip([*domains, *terms], [*rows, *columns], strict=True):
         if place < 0:
             raise InputError(f"{name}: did not occur in the proteins that the embeddings were pretrained on")
-    columns, parts = columns if terms else np.arange(len(pretrained.terms)), []
+    columns = columns if terms else np.arange(len(pretrained.terms))
+    parts = []
     for row in rows:
         values = pretrained.probabilities(np.full(len(columns), row), columns)
         best = np.argsort(-values, kind="stable")[: None if terms else top]

@@ -36,7 +36,8 @@ class Calls(NamedTuple):
 
 
 def make_calls(scorer: Scorer, proteins: pa.Table, found: Found, wanted: Wanted) -> Calls:
-    model, scored = scorer.model, scorer.score(proteins, found)
+    model = scorer.model
+    scored = scorer.score(proteins, found)
     chances = scored.chances
     threshold = model.card.threshold if wanted.threshold is None else wanted.threshold
     has_evidence = np.any([np.zeros(len(proteins)), *(said.strength for said in scored.evidence.values())], axis=0)

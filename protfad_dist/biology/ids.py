@@ -27,5 +27,6 @@ def protein_id(word: str) -> str:
 
 def other_ids(word: str) -> list[str]:
     """What other files may call the protein whose header starts with `word`."""
-    found, as_file_name = _UNIPROT.match(word), re.sub(r"[^\w.-]", "_", word)
+    found = _UNIPROT.match(word)
+    as_file_name = re.sub(r"[^\w.-]", "_", word)
     return [word, found[2] or word] if found else [*_NCBI.findall(word), as_file_name]

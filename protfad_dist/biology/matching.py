@@ -41,7 +41,8 @@ class IdIndex:
 
     def _loosely(self, distinct: pa.Array) -> np.ndarray:
         """Ids with the same stem join if no other id on either side has that stem, and their other parts agree."""
-        ours, theirs = self._parts, _split(distinct)
+        ours = self._parts
+        theirs = _split(distinct)
         places = positions(theirs["stem"], ours["stem"])
         rows = np.append(self._sole_rows_by_stem, ABSENT)[places]
         matched = ours.take(np.maximum(places, 0))

@@ -84,7 +84,8 @@ class Ontology:
     def _lists(self, column: str) -> dict[str, tuple[str, ...]]:
         """As tuples, since so many lists would set off a full garbage collection."""
         values, lengths = ragged(self._live[column])
-        flat, spans = tuple(values), pairwise(offsets(lengths).tolist())
+        flat = tuple(values)
+        spans = pairwise(offsets(lengths).tolist())
         return {term: flat[start:stop] for term, (start, stop) in zip(self._terms, spans, strict=True)}
 
     def current(self, term: str, depth: int = 8) -> list[str]:

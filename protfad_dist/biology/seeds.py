@@ -58,7 +58,8 @@ def _sorted_seeds(letters: np.ndarray, shape: Sequence[int]) -> Iterator[tuple[n
     """Places and their seeds, with equal seeds side by side. They come in parts, which bounds the memory."""
     groups = _GROUP_OF_LETTER[letters]
     count = len(groups) - shape[-1]
-    seeds, is_whole = np.zeros(count, np.uint32), np.ones(count, bool)
+    seeds = np.zeros(count, np.uint32)
+    is_whole = np.ones(count, bool)
     for offset in shape:
         seeds *= np.uint32(len(GROUPS))  # ten residues overflow, which merely gives some seeds one number
         seeds += groups[offset : offset + count]

@@ -42,13 +42,16 @@ def progress(label: str, total: int, unit: str, done: int = 0) -> Iterator[Calla
     live = leads() and sys.stderr.isatty()
     columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
     started = logged = time.monotonic()
-    count, last_note = done, ""
+    count = done
+    last_note = ""
     with Progress(*columns, console=Console(stderr=True), disable=not live) as bar:
         task = bar.add_task("", total=total, completed=done)
 
         def advance(amount: int, note: str = "") -> None:
             nonlocal count, logged, last_note
-            count, last_note, now = count + amount, note or last_note, time.monotonic()
+            count = count + amount
+            last_note = note or last_note
+            now = time.monotonic()
             rate = (count - done) / max(now - started, 1e-9)
             left = timedelta(seconds=round((total - count) / rate)) if rate else "?"
             status = f"{rate:,.0f} {unit}/s, {left} left  {last_note}".rstrip()

@@ -108,7 +108,8 @@ class Bucket(Store):
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """A lease: an object that its holder keeps changing. It needs no clocks to agree, and outlives no job."""
-        token, ended = uuid.uuid4().hex.encode(), Event()
+        token = uuid.uuid4().hex.encode()
+        ended = Event()
         self._take_lease(token)
         (heart := Thread(target=self._keep_lease, args=(token, ended), daemon=True)).start()
         try:

@@ -50,7 +50,8 @@ def move(tree: Tree, device: torch.device) -> Tree:
 
 def fetch(tensor: torch.Tensor) -> Callable[[], np.ndarray]:
     """Queue a copy to the host. The function returned waits for it, and for nothing that is queued later."""
-    copy, arrived = tensor.to("cpu", non_blocking=True), None
+    copy = tensor.to("cpu", non_blocking=True)
+    arrived = None
     if tensor.is_cuda:
         arrived = torch.cuda.current_stream(tensor.device).record_event()
 
@@ -81,6 +82,8 @@ def one_thread() -> Iterator[None]:
 def keep_freed_memory() -> None:
     """glibc returns large blocks to the system at once, and a step then spends a third of its time in page faults."""
     if platform.libc_ver()[0] == "glibc":
-        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc = ctypes.CDLL(None)
+        trim_threshold = -1
+        mmap_threshold = -3
         libc.mallopt(mmap_threshold, 1 << 30)
         libc.mallopt(trim_threshold, (1 << 31) - 1)

@@ -33,7 +33,9 @@ class Loader:
     """Calls `make` on each job. Forked workers run ahead, and last as long as the loader, so epochs start at once."""
 
     def __init__(self, make: Callable[[Any], Any], device: torch.device, workers: int = 0) -> None:
-        self._make, self._device, self._jobs = make, device, _Jobs()
+        self._make = make
+        self._device = device
+        self._jobs = _Jobs()
         self._loader = None
         if workers:
             self._loader = DataLoader(

@@ -38,7 +38,8 @@ def barrier() -> None:
 def wait_for_first_rank() -> None:
     """A barrier after work that the first rank does alone. That may take hours, and a collective has a time limit."""
     if world_size() > 1 and (group := dist.group.WORLD):
-        store, key = group.get_group_store(), f"first-rank-{next(_waits)}"
+        store = group.get_group_store()
+        key = f"first-rank-{next(_waits)}"
         if rank() == 0:
             store.set(key, "")
         while not store.check([key]):

@@ -52,7 +52,10 @@ class Esm:
     """Products run in `dtype`; the residual stream and the norms stay in float32."""
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> None:
-        tensors, self.heads, self.device, self.dtype = checkpoint.tensors, checkpoint.heads, device, dtype
+        tensors = checkpoint.tensors
+        self.heads = checkpoint.heads
+        self.device = device
+        self.dtype = dtype
         scale = TOKEN_DROPOUT_SCALE if checkpoint.token_dropout else 1
         self.table = tensors["embed_tokens.weight"].to(device, torch.float32) * scale
         self.width, self.pass_tokens = self.table.shape[1], PASS_TOKENS[device.type]
@@ -127,7 +130,8 @@ class Esm:
         )
         sizes = [size for size, _, _ in pending]
         while pending:
-            room, windows = self.pass_tokens, []
+            room = self.pass_tokens
+            windows = []
             while fitting := bisect_right(sizes, room - 2):
                 size, protein, start = pending.pop(fitting - 1)
                 room -= sizes.pop(fitting - 1) + 2
@@ -139,12 +143,14 @@ class Esm:
 
     def _forward(self, tokens: Tensor, lengths: list[int]) -> Tensor:
         rotations = self.rotations[self._tensor([ranks_within(np.array(lengths))])]
-        attend, x = packed_attention(lengths, rotations, self.dtype), self.table.clone()
+        attend = packed_attention(lengths, rotations, self.dtype)
+        x = self.table.clone()
         update = torch.zeros_like(x, dtype=self.dtype)
         for layer in self.layers:
             qkv = layer.qkv(add_and_norm(x, update, *layer.attention_norm, self.dtype))
             if layer is self.layers[0]:  # up to here, a token is only its letter
-                x, qkv = x[tokens], qkv.index_select(0, tokens)
+                x = x[tokens]
+                qkv = qkv.index_select(0, tokens)
             update = layer.out(attend(qkv.view(len(x), 3 * self.heads, -1)))
             update = layer.reduce(layer.expand(add_and_norm(x, update, *layer.feed_norm, self.dtype)))
         return add_and_norm(x, update, *self.last_norm, torch.float32)

@@ -50,7 +50,8 @@ def baselines(data: Data, training: Labels, rows: np.ndarray, hits: pa.Table | N
     if (pairs := data.table("interpro2go")) is not None and data.ontology:
         table = by_interpro2go(pairs, training.task, data.ontology)
         if terms := sorted(table["term"].unique().to_pylist()):
-            mapping, entries = DomainMapping(table, terms), data.index["entries"].take(rows)
+            mapping = DomainMapping(table, terms)
+            entries = data.index["entries"].take(rows)
             methods["interpro2go"] = _in_parts(terms, len(rows), lambda part: mapping.score(entries[part]).scores[0])
     return methods
 

@@ -77,7 +77,8 @@ class Comparison:
         terms = {term for method in self.methods.values() for term in method.terms}
         terms |= {term for labels in self.sets.values() for term in labels.terms}
         background = Background(self.training, terms, self.data.ontology)
-        results, first = {}, 0
+        results = {}
+        first = 0
         for name, labels in self.sets.items():
             proteins = slice(first, first + len(labels.rows))
             first = proteins.stop

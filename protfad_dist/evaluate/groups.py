@@ -21,7 +21,8 @@ def by_identity(data: Data, rows: np.ndarray, hits: pa.Table | None) -> Groups:
         return {f"<{cutoff}%": positions(data.ids(rows), ids) >= 0 for cutoff, ids in bins.items()}
     if hits is None:
         return {}
-    query, best = positions(hits["query"], data.ids(rows)), np.zeros(len(rows))
+    query = positions(hits["query"], data.ids(rows))
+    best = np.zeros(len(rows))
     identity = hits["identity"].to_numpy() * (hits["cover"].to_numpy() if "cover" in hits.column_names else 1)
     np.maximum.at(best, query[query >= 0], identity[query >= 0])
     return {f"<{cutoff}%": best < cutoff / 100 for cutoff in IDENTITY_CUTOFFS}

@@ -79,7 +79,8 @@ def judge(
 
 
 def _single_label(truth: Truth, scores: np.ndarray, groups: dict[str, Groups], metric: Metric) -> Figures:
-    calls, classes = truth.class_calls(scores), truth.hierarchy.terms
+    calls = truth.class_calls(scores)
+    classes = truth.hierarchy.terms
     figures: Figures = {name: _estimate(getattr(calls, name), len(calls)) for name in ("accuracy", "macro_f1", "mcc")}
     figures["coverage"] = float((scores.max(1) > 0)[truth.labelled].mean())
     figures["by"] = {}

@@ -39,7 +39,8 @@ def find_leaks(model: Model, data: Data, sets: dict[str, Labels], accepted: bool
 
 
 def _check_split(leaks: Leaks, model: Model, data: Data, split: str, labels: Labels, accepted: bool) -> None:
-    seen, proteins = model.tables["seen"], data.index.take(labels.rows)
+    seen = model.tables["seen"]
+    proteins = data.index.take(labels.rows)
     if split == "valid":
         seen = seen.filter(pc.field("role") != "validation")
     known = proteins["protein"].filter(positions(proteins["protein"], seen["protein"]) >= 0)

@@ -29,7 +29,8 @@ class EmbeddingSource(Source):
 
     def score(self, proteins: pa.Table, found: pa.Table | None) -> Evidence:
         has_vector, queries = self._standardised(proteins)
-        channels, strength = [], np.zeros(len(proteins))
+        channels = []
+        strength = np.zeros(len(proteins))
         for neighbours in self._neighbours:
             rows, weights = neighbours.nearest(queries, VOTERS)
             scores = np.zeros((len(proteins), len(self.model.terms)), np.float32)

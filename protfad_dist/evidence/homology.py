@@ -63,7 +63,8 @@ class HomologySource(Source):
         A stack also gets one that favours the best, and the best identity.
         """
         assert found is not None
-        ids, label_sets = proteins["protein"], self.reference.label_sets
+        ids = proteins["protein"]
+        label_sets = self.reference.label_sets
         bits = [targets.weights(ids, found.select(["query", "target", "bitscore"])) for targets in label_sets]
         channels = [weighted_share(bits[0], label_sets[0].labels)]
         if self.model.card.method == "stack":
@@ -78,10 +79,8 @@ class HomologySource(Source):
         assert found is not None
         targets = self.reference.labelled
         hits = found.filter(positions(found["query"], proteins["protein"]) >= 0).sort_by([("bitscore", "descending")])
-        query, target = (
-            positions(hits["query"], proteins["protein"]),
-            positions(hits["target"], targets.table["protein"]),
-        )
+        query = positions(hits["query"], proteins["protein"])
+        target = positions(hits["target"], targets.table["protein"])
         unexplained: dict[int, dict[int, int]] = defaultdict(dict)  # for each protein, its calls by term
         for call, (row, column) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
             unexplained[row][column] = call

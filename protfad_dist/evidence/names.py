@@ -57,7 +57,8 @@ def by_enzyme_names(entries: pa.Table, ontology: Ontology) -> pa.Table:
     parts = []
     for start in range(0, len(entries), ENTRIES_AT_ONCE):
         shared = (entry_words[start : start + ENTRIES_AT_ONCE] @ by_word).tocoo()
-        entry, enzyme = start + shared.row, shared.col
+        entry = start + shared.row
+        enzyme = shared.col
         cosine = shared.data / np.sqrt(entry_squares[entry] * enzyme_squares[enzyme])
         cover = shared.data / (enzyme_squares[enzyme] + SHORT_NAME)
         cosine[cosine < LEAST_COSINE] = 0

@@ -14,13 +14,15 @@ class Neighbours:
     """The k nearest training proteins, weighted by inverse Euclidean distance."""
 
     def __init__(self, vectors: np.ndarray, labels: sparse.csr_array) -> None:
-        self.vectors, self.labels = vectors, labels.astype(np.float32)
+        self.vectors = vectors
+        self.labels = labels.astype(np.float32)
         # With a 1 after each query, one product gives |v|² - 2 q·v, which orders the vectors as their distance does.
         self._extended = np.column_stack([-2 * vectors, np.einsum("ij,ij->i", vectors, vectors)])
 
     def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows and weights, both [queries, k], nearest first."""
-        k, step = min(k, len(self.vectors)), max(1, CHUNK_CELLS // max(1, len(self.vectors)))
+        k = min(k, len(self.vectors))
+        step = max(1, CHUNK_CELLS // max(1, len(self.vectors)))
         rows, squared = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
         products = np.empty((min(step, len(queries)), len(self.vectors)), np.float32)
         group = max(1, len(self.vectors) // (4 * k + 512))

@@ -30,7 +30,8 @@ class Panel:
 
     def notes(self) -> list[str]:
         """A sentence for each source that is left out, with what that cost on validation."""
-        card, notes = self.model.card, []
+        card = self.model.card
+        notes = []
         for name, cause in self.missing.items():
             note = f"{card.task}: {cause}, so the {name} source is off."
             if without := card.validation.get(f"{card.metric} without {name}"):

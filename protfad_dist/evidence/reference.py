@@ -53,6 +53,7 @@ class Reference:
         reference = self._model.tables["reference"]
         terms, counts = ragged(reference[column])
         table = reference.select(["protein", "entries"]).append_column("row", pa.arange(0, len(reference)))
-        table, counts = table.filter(counts > 0), counts[counts > 0]
+        table = table.filter(counts > 0)
+        counts = counts[counts > 0]
         labels = incidence(owners(counts), terms, (len(counts), len(self._model.terms)))
         return LabelledProteins(table, labels.astype(np.float32))

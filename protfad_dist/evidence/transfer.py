@@ -35,7 +35,8 @@ def greatest(weights: sparse.csr_array) -> np.ndarray:
 
 def row_maxima(weights: sparse.csr_array, values: sparse.csr_array) -> np.ndarray:
     """[i, t]: the greatest weights[i, j] * values[j, t]."""
-    picked, best = values[weights.indices], np.zeros((weights.shape[0], values.shape[1]), np.float32)
+    picked = values[weights.indices]
+    best = np.zeros((weights.shape[0], values.shape[1]), np.float32)
     pair = owners(np.diff(picked.indptr))
     cells = owners(np.diff(weights.indptr))[pair] * values.shape[1] + picked.indices
     np.maximum.at(best.ravel(), cells, (weights.data[pair] * picked.data).astype(np.float32))

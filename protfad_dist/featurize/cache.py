@@ -17,7 +17,8 @@ class VectorCache:
     """A file holds hashes that start with the bits in its name, so any split into shards finds its vectors."""
 
     def __init__(self, store: Store, name: str) -> None:
-        self.store, self.folder = store, f"cache/{name}"
+        self.store = store
+        self.folder = f"cache/{name}"
 
     def get(self, hashes: Collection[str], bits: str = "") -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}

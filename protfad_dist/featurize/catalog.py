@@ -178,7 +178,8 @@ class Catalog:
         if not clashes:
             return self._given_ids
         ids = self._given_ids.to_pylist()
-        taken, last_suffix = set(ids), defaultdict[str, int](lambda: 1)
+        taken = set(ids)
+        last_suffix = defaultdict[str, int](lambda: 1)
         for row in clashes:
             given = ids[row]
             while ids[row] in taken:
@@ -208,7 +209,8 @@ class Catalog:
 
 def _store(sources: Iterable[Iterable[pa.RecordBatch]], file: Path) -> tuple[pa.Table, np.ndarray]:
     """All records, mapped from `file`, and the offset at which each source starts and ends."""
-    counts, total = [], 0
+    counts = []
+    total = 0
     with pa.ipc.new_file(str(file), SCHEMA) as writer:
         for batches in sources:
             before = total

@@ -45,7 +45,8 @@ def featurize(folder: Path | str, inputs: Inputs, pool: Pool) -> tuple[Manifest,
     if inputs.esm == "none" and inputs.embeddings:
         raise InputError("--esm none leaves the sequence modality out, so it cannot go with --embeddings")
     inputs = with_files_listed(inputs)
-    wanted, store = inputs_digest(inputs), open_store(folder)
+    wanted = inputs_digest(inputs)
+    store = open_store(folder)
     with store.exclusive(), tempfile.TemporaryDirectory(prefix="protfad-") as scratch:
         old = None if store.read(NAME) is None else Manifest.read(store)
         if old and old.inputs_digest == wanted and all(is_intact(store, file) for file in old.files):

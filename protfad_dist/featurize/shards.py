@@ -51,7 +51,8 @@ def build_shards(store: Store, plan: Plan, model: SequenceModel | None, pool: Po
     widths = {receipt.width for receipt in receipts.values()} - {0}
     if len(widths) > 1:
         raise InputError(f"the ready embeddings and the embedder differ in width: {sorted(widths)}")
-    shard, residues = np.full(len(catalog), -1, np.int32), np.zeros(len(catalog), np.int32)
+    shard = np.full(len(catalog), -1, np.int32)
+    residues = np.zeros(len(catalog), np.int32)
     embedded = np.zeros(len(catalog), bool)
     for number, (key, rows) in enumerate(rows_of.items()):
         shard[rows], residues[rows], embedded[rows] = number, receipts[key].structure_residues, receipts[key].embedded

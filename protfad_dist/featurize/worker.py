@@ -35,7 +35,8 @@ class Worker:
     """Each model is loaded when it is first needed, once. Every method is safe to run twice."""
 
     def __init__(self, precision: str = "auto") -> None:
-        self.precision, self._loading = precision, Lock()
+        self.precision = precision
+        self._loading = Lock()
         self._embedders: dict[str, Embedder] = {}
         self._caches: dict[tuple[str, str], VectorCache] = {}
         self._text: dict[str, TextEncoder] = {}
@@ -139,7 +140,8 @@ class Worker:
 
     def _embed(self, model: SequenceModel, sequences: dict[str, str]) -> dict[str, dict[str, np.ndarray]]:
         """Flat vectors by md5, for each cache: the means, and if they are wanted, the means followed by block sums."""
-        embedder, texts = self._loaded(model), list(sequences.values())
+        embedder = self._loaded(model)
+        texts = list(sequences.values())
         means, blocks = embedder.embed_in_blocks(texts) if model.blocks else (np.asarray(embedder.embed(texts)), [])
         if means.ndim != 2 or len(means) != len(texts):
             raise RunError(f"{embedder.model} gave an array of shape {means.shape} for {len(texts)} sequences")

@@ -25,7 +25,8 @@ def download(client: httpx.Client, url: str, path: Path, check: Callable[[Path],
         try:
             with opened(client, url, headers=headers) as response:
                 if response.status_code != 206:
-                    have, tag = 0, response.headers.get("etag", "W/")
+                    have = 0
+                    tag = response.headers.get("etag", "W/")
                     partial.write_bytes(b"")
                     version.write_text(response.headers.get("last-modified", "") if tag.startswith("W/") else tag)
                 total = have + int(response.headers.get("content-length", 0))

@@ -49,7 +49,8 @@ class Request:
 
 def fetch(request: Request, out: Path, services: Services) -> list[tuple[str, Path]]:
     """Each file, with the `featurize` flag that takes it."""
-    proteins, found = list(request.proteins), []
+    proteins = list(request.proteins)
+    found = []
     with exclusive(out), connect() as client:
         if request.uniprot_query:
             proteins.append(fetch_uniprot(client, services.uniprot, request.uniprot_query, out / TABLE))

@@ -86,7 +86,8 @@ def _page_through(
             # Each page is a gzip member of its own, so the file can be cut after any of them.
             state.size += out.write(gzip.compress("".join(f"{line}\n" for line in lines).encode(), 6))
             out.flush()
-            state.count, state.next = state.count + len(page.rows), page.next
+            state.count = state.count + len(page.rows)
+            state.next = page.next
             write_json(record, asdict(state))
             advance(len(page.rows))
             page = ask(client, state.next, read_page) if state.next else None
@@ -115,5 +116,6 @@ def _page(response: httpx.Response, header: list[str], rows: list[str]) -> Page:
     link = re.search(r'<([^>]*)>\s*;\s*rel="?next', response.headers.get("link", ""))  # the address can hold commas
     if link and not rows:
         raise Incomplete("the page is empty")
-    total, release = int(response.headers["x-total-results"]), response.headers.get("x-uniprot-release", "")
+    total = int(response.headers["x-total-results"])
+    release = response.headers.get("x-uniprot-release", "")
     return Page(header, rows, total, release, link[1] if link else None)

@@ -62,7 +62,8 @@ def read_benchmark(folder: Path) -> Benchmark:
         vocabulary, listed = _reactions(sources[0])
     else:
         sources.append(_one(folder, marker.replace("annot.tsv", "test.csv")))
-        (vocabulary, listed), bins = read_annotations(sources[0]), read_identity_bins(sources[1])
+        (vocabulary, listed) = read_annotations(sources[0])
+        bins = read_identity_bins(sources[1])
 
     assigned: dict[str, str] = {}
     for path, split in zip(fasta, map(splits.split_name, parts), strict=True):

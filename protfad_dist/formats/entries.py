@@ -38,7 +38,8 @@ def read_entries(path: Path) -> pa.Table:
 
 def read_interpro2go(path: Path) -> pa.Table:
     """The schema's `date` is the first in its comments, as YYYY-MM-DD; empty without one."""
-    rows, date = [], ""
+    rows = []
+    date = ""
     for number, line in files.lines(path):
         if line.startswith("!"):
             if not date and (day := re.search(r"\d{4}[/-]\d\d[/-]\d\d", line)):

@@ -34,7 +34,8 @@ def read_flat_file(path: Path) -> Iterator[FlatEntry]:
             if not (fields["ID"] and "".join(fields["AC"]).strip("; ")):
                 raise files.bad_line(path, number, "the entry that ends here has no ID or AC line")
             yield _entry({code: "\n".join(values) for code, values in fields.items()})
-            fields, size = defaultdict(list), 0
+            fields = defaultdict(list)
+            size = 0
         elif code in {"ID", "AC", "DE", "OX", "DR", "  "} and line.strip():
             if code == "ID" and fields:
                 raise files.bad_line(path, number, "a new entry starts before the last one ended with //")
@@ -46,7 +47,8 @@ def read_flat_file(path: Path) -> Iterator[FlatEntry]:
 
 
 def _entry(fields: dict[str, str]) -> FlatEntry:
-    names, links = re.sub(r" ?\{ECO:[^}]*\}", "", fields.get("DE", "")), fields.get("DR", "")
+    names = re.sub(r" ?\{ECO:[^}]*\}", "", fields.get("DE", ""))
+    links = fields.get("DR", "")
     description = re.search(r"Full=([^;\n]*)", names)
     taxon = re.search(r"NCBI_TaxID=(\d{1,9})", fields.get("OX", ""))
     return FlatEntry(

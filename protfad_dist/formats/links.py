@@ -42,7 +42,8 @@ class Links:
 
     def of(self, proteins: Column) -> pa.Table:
         """Each protein `a` with each of its training partners `b`, and their best `score`, from 0 to 1."""
-        wanted, parts = self._named(proteins).rename_columns(["word", "a"]), []
+        wanted = self._named(proteins).rename_columns(["word", "a"])
+        parts = []
         asked = np.bincount(wanted["word"].to_numpy(), minlength=self._words) > 0
         for near, far in (self._ends, self._ends[::-1]):
             rows = np.flatnonzero(asked[near])
@@ -67,7 +68,8 @@ def _read_links(path: Path, known: pa.Array) -> tuple[pa.Array, np.ndarray, np.n
         coded = pa.concat_arrays(
             [id_columns.protein_ids(rows, table.columns[role]) for role in "ab"]
         ).dictionary_encode()
-        words, ends = coded.dictionary, coded.indices.to_numpy().reshape(2, -1)
+        words = coded.dictionary
+        ends = coded.indices.to_numpy().reshape(2, -1)
         wanted = (positions(words, known) >= 0) | (positions(_without_taxon(words), known) >= 0)
         kept = wanted[ends[0]] | wanted[ends[1]]
         used = np.bincount(ends[:, kept].ravel(), minlength=len(words)) > 0

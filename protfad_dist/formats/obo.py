@@ -35,7 +35,9 @@ def read_ontologies(paths: Sequence[Path]) -> pa.Table:
     tables = [read_obo(path) for path in paths]
     if len(tables) == 1:
         return tables[0]
-    native, imported, versions = [], [], {}
+    native = []
+    imported = []
+    versions = {}
     for table in tables:
         prefixes = pc.utf8_upper(pc.list_element(pc.split_pattern(table["term"], ":"), 0))
         commonest = max(pc.value_counts(prefixes).to_pylist(), key=lambda found: found["counts"])["values"]
@@ -50,12 +52,15 @@ def read_ontologies(paths: Sequence[Path]) -> pa.Table:
 def read_obo(path: Path) -> pa.Table:
     """One row for each term. Parents are is_a and part_of links to terms of the file in the same namespace."""
     tags = _Tags(path)
-    terms, count = tags.terms, len(tags.terms)
+    terms = tags.terms
+    count = len(tags.terms)
     spaces = tags.first("namespace").fill_null(tags.header("default-namespace"))
 
     (children, above), (parts, wholes) = tags.of("is_a"), tags.of("relationship")
-    children, parents = np.append(children, parts), pa.concat_arrays([above, wholes])
-    places, space = positions(parents, terms), spaces.dictionary_encode().indices.to_numpy()
+    children = np.append(children, parts)
+    parents = pa.concat_arrays([above, wholes])
+    places = positions(parents, terms)
+    space = spaces.dictionary_encode().indices.to_numpy()
     kept = (places >= 0) & (space[places] == space[children])
 
     columns = {
@@ -86,7 +91,8 @@ class _Tags:
         lines, ids = self._all("id")
         named, first = np.unique(self._stanza(lines), return_index=True)
         named, ids = named[is_term[named]], ids.take(first[is_term[named]]).dictionary_encode()
-        self.terms, self._rows = ids.dictionary, np.full(len(is_term), -1)
+        self.terms = ids.dictionary
+        self._rows = np.full(len(is_term), -1)
         self._rows[named] = ids.indices
         if len(nameless := np.flatnonzero(is_term & (self._rows < 0))):
             raise files.bad_line(path, self._starts[nameless[0] - 1], "the term has no id")
@@ -124,10 +130,12 @@ def _lines(block: files.Block) -> dict[str, tuple[np.ndarray, pa.Array]]:
     last, numbers = parts.offsets[1:].to_numpy() - 1, numbers + block.line
     found = {_OPENING: (numbers[tags < 0], parts.values.take(last[tags < 0]))}
     for code, (tag, (start, cut)) in enumerate(_TAGS.items()):
-        tagged_lines, values = numbers[tags == code], pc.ascii_ltrim_whitespace(parts.values.take(last[tags == code]))
+        tagged_lines = numbers[tags == code]
+        values = pc.ascii_ltrim_whitespace(parts.values.take(last[tags == code]))
         if start:
             wanted = np.asarray(pc.starts_with(values, start))
-            tagged_lines, values = tagged_lines[wanted], pc.utf8_slice_codeunits(values.filter(wanted), len(start))
+            tagged_lines = tagged_lines[wanted]
+            values = pc.utf8_slice_codeunits(values.filter(wanted), len(start))
         found[tag] = tagged_lines, cut(values)
     return found
 

@@ -21,7 +21,8 @@ def read_sifts(path: Path) -> pa.Table:
     table = open_table(path, _COLUMNS).needing(*_COLUMNS)
     parts = []
     for rows in table.rows():
-        pdb, chain = pc.ascii_lower(rows.column(table.columns["pdb"])), rows.column(table.columns["chain"])
+        pdb = pc.ascii_lower(rows.column(table.columns["pdb"]))
+        chain = rows.column(table.columns["chain"])
         rows.require(pc.match_substring_regex(pdb, r"^(pdb_\w{4})?\d[a-z0-9]{3}$"), pdb, "is not a PDB id")
         parts.append(pa.table([pdb, chain, id_columns.words(rows, table.columns["accession"])], schema=SCHEMA))
     return distinct(collect(parts, SCHEMA))

@@ -13,7 +13,8 @@ def interval(metric: Callable[[np.ndarray], np.ndarray], proteins: int) -> tuple
 
     The seed is fixed, so that methods are compared on the same resamples.
     """
-    rng, values = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    values = []
     step = max(1, CHUNK_CELLS // proteins)
     for start in range(0, RESAMPLES, step):
         count = min(step, RESAMPLES - start)

@@ -42,7 +42,8 @@ class ClassCalls:
     def mcc(self, weights: np.ndarray | None = None) -> np.ndarray:
         """Gorodkin's form for many classes, for one label to a protein. No call at all counts as a further class."""
         true, called, right = self.counts(weights)
-        total, uncalled = len(self), len(self) - called.sum(-1)
+        total = len(self)
+        uncalled = len(self) - called.sum(-1)
         covariance = right.sum(-1) * total - (true * called).sum(-1)
         spread = (total**2 - (true**2).sum(-1)) * (total**2 - (called**2).sum(-1) - uncalled**2)
         return ratio(covariance, np.sqrt(spread))

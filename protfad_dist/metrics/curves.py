@@ -82,7 +82,8 @@ def curves(
 ) -> Curves:
     """From `levels` [proteins, terms] and the labels, both as they are to be compared. `weights` are per term."""
     taus = thresholds(protocol)
-    count, bins = len(passed), len(taus) + 1
+    count = len(passed)
+    bins = len(taus) + 1
     called = np.zeros((count, bins))
     for start in range(0, count, TILE):
         chunk = np.ascontiguousarray(passed[start : start + TILE].T)  # propagation leaves each term's scores adjacent
@@ -91,7 +92,8 @@ def curves(
         amounts = None if weights is None else weights[term]
         histogram = np.bincount((cells - term * size) * bins + chunk.take(cells), amounts, size * bins)
         called[start : start + size] = histogram.reshape(-1, bins)
-    row, column = owners(np.diff(truth.indptr)), truth.indices
+    row = owners(np.diff(truth.indptr))
+    column = truth.indices
     right = np.bincount(row * bins + passed[row, column], None if weights is None else weights[column], count * bins)
     right = right.reshape(count, bins).astype(float)
     return Curves(taus, _at_least(right), _at_least(called), right.sum(1))

@@ -19,7 +19,8 @@ class Activation(nn.Module):
 
     def __init__(self, width: int, share: float) -> None:
         super().__init__()
-        self.norm, self.dropout = MaskedNorm(width, momentum=0.2), share
+        self.norm = MaskedNorm(width, momentum=0.2)
+        self.dropout = share
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
         out: Tensor = self.norm(x, real, 0.1, self.dropout)
@@ -29,7 +30,8 @@ class Activation(nn.Module):
 class Convolution(nn.Module):
     def __init__(self, width: int, settings: Structure) -> None:
         super().__init__()
-        offsets, channels = settings.kernel_length // 2 * 2 + 1, settings.kernel_channels
+        offsets = settings.kernel_length // 2 * 2 + 1
+        channels = settings.kernel_channels
         self.kernel = nn.Parameter(torch.empty(offsets, FEATURES, channels).uniform_(-1, 1) * FEATURES**-0.5)
         self.weight = nn.Parameter(torch.empty(channels * width, width).uniform_(-1, 1) * (channels * width) ** -0.5)
 
@@ -41,12 +43,16 @@ class Block(nn.Module):
     def __init__(self, width: int, out: int, settings: Structure) -> None:
         super().__init__()
         inner = max(1, out * settings.base_width // 64)
-        self.before, self.reduce = Activation(width, settings.dropout), nn.Linear(width, inner, bias=False)
-        self.inside, self.convolution = Activation(inner, settings.dropout), Convolution(inner, settings)
-        self.after, self.expand = Activation(inner, settings.dropout), nn.Linear(inner, out, bias=False)
+        self.before = Activation(width, settings.dropout)
+        self.reduce = nn.Linear(width, inner, bias=False)
+        self.inside = Activation(inner, settings.dropout)
+        self.convolution = Convolution(inner, settings)
+        self.after = Activation(inner, settings.dropout)
+        self.expand = nn.Linear(inner, out, bias=False)
         self.widens = width != out
         if self.widens:
-            self.aside, self.shortcut = Activation(width, settings.dropout), nn.Linear(width, out, bias=False)
+            self.aside = Activation(width, settings.dropout)
+            self.shortcut = nn.Linear(width, out, bias=False)
 
     def forward(self, x: Tensor, level: Level, edges: Edges) -> Tensor:
         h = self.inside(self.reduce(self.before(x, level.real)), level.real)
@@ -58,14 +64,16 @@ class Block(nn.Module):
 class StructureEncoder(nn.Module):
     def __init__(self, settings: Structure) -> None:
         super().__init__()
-        self.settings, self.width = settings, settings.channels[-1]
+        self.settings = settings
+        self.width = settings.channels[-1]
         self.residues = nn.Embedding(21, settings.residue_width)
         widths = [settings.residue_width, *(out for out in settings.channels for _ in range(settings.blocks))]
         self.blocks = nn.ModuleList(Block(width, out, settings) for width, out in pairwise(widths))
 
     def forward(self, chains: Chains) -> Tensor:
         """[rows, width]. Padding is pooled into one surplus row, which is cut off."""
-        x, blocks = self.residues(chains.residue), iter(self.blocks)
+        x = self.residues(chains.residue)
+        blocks = iter(self.blocks)
         for number, (level, radius) in enumerate(zip(chains.levels, self.settings.radii, strict=True)):
             if number:
                 x = self._mean(x, level.merged_into, len(level.owner))

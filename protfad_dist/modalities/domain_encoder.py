@@ -81,7 +81,8 @@ class DomainEncoder(nn.Module):
 
     def __init__(self, rows: int, width: int, settings: Network) -> None:
         super().__init__()
-        self.width, self.binary = width, settings.domain_table == "binary"
+        self.width = width
+        self.binary = settings.domain_table == "binary"
         table = torch.randn(rows, width) * width**-0.5
         self.residual = nn.Parameter(torch.zeros(rows, width)) if settings.domain_table == "tuned" else None
         if settings.uses_fad:
@@ -93,7 +94,9 @@ class DomainEncoder(nn.Module):
 
     def forward(self, domains: Domains) -> Tensor:
         """[rows, width]"""
-        x, owner, rows = F.embedding(domains.entry, self.table), domains.owner, len(domains.present)
+        x = F.embedding(domains.entry, self.table)
+        owner = domains.owner
+        rows = len(domains.present)
         if self.residual is not None:
             x = x + F.embedding(domains.entry, self.residual)
         if self.binary:  # a linear map of the 0/1 vector of domains is the sum of the distinct domains' rows
@@ -103,7 +106,8 @@ class DomainEncoder(nn.Module):
             x = x + self.position(domains.position, domains.rank)
         if self.attention:
             x = self.attention(x, owner)
-        x, owner = x.flatten(0, 1).to(self.table.dtype), owner.flatten()
+        x = x.flatten(0, 1).to(self.table.dtype)
+        owner = owner.flatten()
         total = x.new_zeros(rows + 1, self.width).index_add(0, owner, x)[:-1]
         count = x.new_zeros(rows + 1).index_add(0, owner, x.new_ones(len(owner)))[:-1, None]
         return total if self.binary else total / count.clamp(min=1)

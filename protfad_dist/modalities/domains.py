@@ -23,7 +23,8 @@ class DomainModality(Modality):
         return np.bincount(known_matches(proteins, self.blueprint.domains).protein, minlength=len(proteins)) > 0
 
     def collate(self, proteins: pa.Table, packing: Packing) -> Domains:
-        views, size = packing.views.domains, len(proteins)
+        views = packing.views.domains
+        size = len(proteins)
         matches = Matches(*map(np.concatenate, zip(*views, strict=True)))
         owner = np.concatenate([view.protein + number * size for number, view in enumerate(views)])
         counts = np.bincount(owner, minlength=len(views) * size)

@@ -27,7 +27,8 @@ class SequenceModality(Modality):
     weight = 4
 
     def collate(self, proteins: pa.Table, packing: Packing) -> Vectors:
-        shape, present = self.blueprint.shape, packing.presence["sequence"]
+        shape = self.blueprint.shape
+        present = packing.presence["sequence"]
         flat, sizes = ragged(proteins["embedding"])
         values = torch.zeros(len(proteins), shape.sequence_width)
         values[torch.from_numpy(sizes > 0)] = torch.tensor(flat).view(-1, shape.sequence_width).float()
@@ -47,10 +48,12 @@ class SequenceModality(Modality):
         """The mean over the blocks of residues that each span touches. A protein without blocks keeps its whole."""
         width = self.blueprint.shape.sequence_width
         flat, sizes = ragged(proteins["blocks"])
-        blocks, starts = flat.reshape(-1, width), offsets(sizes // width)
+        blocks = flat.reshape(-1, width)
+        starts = offsets(sizes // width)
         view = whole.clone()
         for row in np.flatnonzero(sizes):
-            first, last = spans[row, 0] // BLOCK, -(-spans[row, 1] // BLOCK)
+            first = spans[row, 0] // BLOCK
+            last = -(-spans[row, 1] // BLOCK)
             total = blocks[starts[row] + first : starts[row] + last].sum(0, dtype=np.float32)
             view[row, :width] = torch.from_numpy(total) / int(min(last * BLOCK, lengths[row]) - first * BLOCK)
         return view

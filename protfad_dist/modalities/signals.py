@@ -29,7 +29,8 @@ def residue_types(proteins: pa.Table) -> np.ndarray:
 
 def sorting_signals(residues: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """[proteins, MEASURES + LETTERS], from residue types that lie end to end."""
-    bounds, owner = offsets(lengths), owners(lengths)
+    bounds = offsets(lengths)
+    owner = owners(lengths)
     residues = np.append(residues, OTHER)
     head, tail = (
         residues[np.where(np.arange(size) < lengths[:, None], first[:, None] + step * np.arange(size), -1)]

@@ -29,7 +29,8 @@ class StructureModality(Modality):
     weight = 1
 
     def collate(self, proteins: pa.Table, packing: Packing) -> Chains:
-        present, spans = packing.presence["structure"], packing.views.spans
+        present = packing.presence["structure"]
+        spans = packing.views.spans
         index, counts = ragged(proteins["residues"])
         owner = owners(counts)
         coords = ragged(proteins["coords"])[0].reshape(-1, 3)

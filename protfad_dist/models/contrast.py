@@ -17,7 +17,8 @@ TEMPERATURE = 0.07
 class DomainContrast(nn.Module):
     def __init__(self, width: int, settings: Contrast) -> None:
         super().__init__()
-        self.settings, self.projector = settings, Projector(width, width)
+        self.settings = settings
+        self.projector = Projector(width, width)
 
     def forward(self, encoded: dict[str, Encoded], batch: Batch) -> dict[str, Tensor]:
         """A loss for each other modality, against the domains."""

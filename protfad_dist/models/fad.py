@@ -19,7 +19,8 @@ class PriorModel(nn.Module):
 
     def __init__(self, domains: int, terms: int, text_width: int, settings: Pretraining) -> None:
         super().__init__()
-        width, self.bounded = settings.width, settings.form == "fad"
+        width = settings.width
+        self.bounded = settings.form == "fad"
         self.domains = nn.Parameter(torch.randn(domains, width) * width**-0.5)
         self.terms = nn.Parameter(torch.randn(terms, width) * width**-0.5)
         self.head = nn.Sequential(

@@ -47,7 +47,8 @@ class ProtFAD(nn.Module):
         # One norm over the concatenation, split by modality so that each has its own mask.
         self.norms = nn.ModuleDict({name: MaskedNorm(width) for name in widths})
         hidden = settings.hidden or max(width, shape.outputs)
-        self.hidden, self.hidden_norm = nn.Linear(len(widths) * width, hidden, bias=False), MaskedNorm(hidden)
+        self.hidden = nn.Linear(len(widths) * width, hidden, bias=False)
+        self.hidden_norm = MaskedNorm(hidden)
         self.output = nn.Linear(hidden, shape.outputs)
         self.taxa = Taxa(shape.taxa, hidden) if shape.taxa else None
 
@@ -56,7 +57,8 @@ class ProtFAD(nn.Module):
 
     def encode(self, batch: Batch) -> dict[str, Encoded]:
         """Every encoder runs even if this rank has nothing for it: the ranks must meet in each norm."""
-        encoded, proteins = {}, len(batch.real)
+        encoded = {}
+        proteins = len(batch.real)
         for name, inputs in batch.inputs.items():
             present = batch.present[name]
             vectors = self.projectors[name](self.get_submodule(name)(inputs), present)

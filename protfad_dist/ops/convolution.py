@@ -11,7 +11,8 @@ from protfad_dist.ops.geometry import Level
 
 def point_convolution(x: Tensor, level: Level, edges: Edges, kernel: Tensor, weight: Tensor) -> Tensor:
     """x [nodes, C], kernel [l, FEATURES, K], weight [K * C, out]."""
-    x, per_edge = x.to(product_dtype(x)), edges.weights(kernel)
+    x = x.to(product_dtype(x))
+    per_edge = edges.weights(kernel)
     if kernels.usable(x.device):
         from protfad_dist.ops.kernels.contract import Contract
 
@@ -23,7 +24,8 @@ def point_convolution(x: Tensor, level: Level, edges: Edges, kernel: Tensor, wei
 
 def _contract(x: Tensor, per_edge: Tensor, level: Level, centre: Tensor) -> Tensor:
     """[nodes, K * C], from neighbour lists of one length. An unused slot has its own node, with weight zero."""
-    number, slots = torch.arange(len(centre), device=x.device), len(x) * level.most
+    number = torch.arange(len(centre), device=x.device)
+    slots = len(x) * level.most
     slot = torch.where(number < level.start[-1], centre * level.most + number - level.start[centre], slots)
     node_of_slot = torch.arange(slots + 1, device=x.device) // level.most
     gathered = x.index_select(0, node_of_slot.index_copy_(0, slot, level.neighbour.long())[:-1]).view(

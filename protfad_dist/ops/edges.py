@@ -61,7 +61,8 @@ def describe_edges(level: Level, radius: float, kernel_length: int) -> Edges:
 
 def _spread(level: Level, centre: Tensor, offset: Tensor, half: int, radius: float) -> Edges:
     geometry, smooth = _geometry(level, centre, level.neighbour, offset, half * radius)
-    blocks, dtype = 2 * half + 1, product_dtype(geometry)
+    blocks = 2 * half + 1
+    dtype = product_dtype(geometry)
     features = geometry.new_zeros(len(offset) * blocks, FEATURES, dtype=dtype)
     features.index_copy_(
         0, torch.arange(half, len(features), blocks, device=offset.device) + offset, geometry.T.to(dtype)
@@ -82,7 +83,8 @@ def _geometry(level: Level, centre: Tensor, neighbour: Tensor, offset: Tensor, r
     """[FEATURES, edges] and the smooth mask. With edges on the last axis, each line passes over contiguous memory."""
     nodes = torch.cat([level.position.T, level.frame.flatten(1).T])
     at_centre, other = (nodes.gather(1, ends.long().expand(len(nodes), -1)) for ends in (centre, neighbour))
-    delta, frame = other[:3] - at_centre[:3], at_centre[3:].view(3, 3, -1)
+    delta = other[:3] - at_centre[:3]
+    frame = at_centre[3:].view(3, 3, -1)
     distance = delta.square().sum(0, keepdim=True).sqrt()
     direction = (frame * (delta / (distance + 1e-9))).sum(1)
     alignment = (frame * other[3:].view(3, 3, -1)).sum(1)

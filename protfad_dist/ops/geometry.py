@@ -33,7 +33,8 @@ class Level(NamedTuple):
 
 def chain_frames(coords: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """[residues, 3, 3]. End residues copy their neighbour's; a chain under three residues has zeros."""
-    length, place = np.repeat(lengths, lengths), ranks_within(lengths)
+    length = np.repeat(lengths, lengths)
+    place = ranks_within(lengths)
     whole = length >= 3
     middle = (np.repeat(offsets(lengths)[:-1], lengths) + np.clip(place, 1, length - 2))[whole]
     before, after = _unit(coords[middle] - coords[middle - 1]), _unit(coords[middle + 1] - coords[middle])
@@ -53,7 +54,7 @@ class Nodes(NamedTuple):
 
 
 def build_levels(nodes: Nodes, rows: int, radii: Sequence[float], static: bool = False) -> list[Level]:
-    """One level for each radius, each with about half the nodes of the one before, and at least one, if only padding."""
+    """One level for each radius, with half the nodes of the one before. Each has a node, if only of padding."""
     levels: list[Level] = []
     merged_into = np.empty(0, np.int64)
     for radius in radii:

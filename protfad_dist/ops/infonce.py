@@ -17,7 +17,8 @@ def info_nce(queries: Tensor, keys: Tensor, mask: Tensor, temperature: Tensor | 
 
     Both are unit vectors. Rows outside `mask` take no part, on either side.
     """
-    every_key, key_mask = all_rows(keys), all_rows(mask.float()) > 0
+    every_key = all_rows(keys)
+    key_mask = all_rows(mask.float()) > 0
     partners = torch.arange(len(queries), device=queries.device) + rank() * len(queries)
     return mean_share(_Chunked.apply(queries * (1 / temperature), every_key, partners, mask, key_mask), mask)
 
@@ -31,7 +32,9 @@ class _Chunked(torch.autograd.Function):
         low_queries, low_keys = queries.to(dtype), keys.to(dtype)
         hidden = torch.where(key_mask, 0, -3e4).to(dtype)  # finite, so that a batch without keys gives no NaN
         step = max(1, (CPU_CHUNK if queries.is_cpu else DEVICE_CHUNK) // len(keys))
-        losses, query_gradient, key_gradient = [], torch.empty_like(low_queries), None
+        losses = []
+        query_gradient = torch.empty_like(low_queries)
+        key_gradient = None
         with torch.autocast("cuda" if queries.is_cuda else "cpu", enabled=False):
             for start in range(0, len(queries), step):
                 rows = slice(start, start + step)

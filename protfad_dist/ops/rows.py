@@ -55,7 +55,8 @@ def softmax_error(logits: Tensor, partners: Tensor, mask: Tensor) -> tuple[Tenso
         from protfad_dist.ops.kernels import rows
 
         return rows.softmax_error(logits, partners, mask)
-    partner, shares = partners[:, None], logits.softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    partner = partners[:, None]
+    shares = logits.softmax(1, dtype=torch.promote_types(logits.dtype, torch.float32))
     # The greatest share cannot underflow, as the partner's might.
     losses = logits.amax(1) - shares.amax(1).log() - logits.gather(1, partner)[:, 0]
     error = shares.scatter_(1, partner, shares.gather(1, partner) - 1).to(logits.dtype)

@@ -19,7 +19,8 @@ FACTS = ("protein", "description", "length", "status", "modalities", "reason", "
 
 class AnnotationPage:
     def __init__(self, models: Sequence[Model], notes: Sequence[str]) -> None:
-        self.models, self.notes = models, [*notes, *([LEAKED] if any(model.card.leaked for model in models) else [])]
+        self.models = models
+        self.notes = [*notes, *([LEAKED] if any(model.card.leaked for model in models) else [])]
         self.statuses: Counter[str] = Counter()
         self._inputs: Counter[str] = Counter()
         self._annotated: Counter[str] = Counter()  # proteins, by task

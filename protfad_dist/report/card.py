@@ -8,7 +8,8 @@ LEAKED = "LEAKAGE: the domain priors counted validation or test proteins, so sco
 
 
 def model_card(model: Model) -> str:
-    card, roles = model.card, model.tables["seen"]["role"].to_pylist()
+    card = model.card
+    roles = model.tables["seen"]["role"].to_pylist()
     facts = {
         "Terms": f"{len(model.terms):,}",
         "Inputs": "; ".join(_inputs(model)),

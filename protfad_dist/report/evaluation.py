@@ -59,7 +59,8 @@ def write_report(folder: Path, metrics: Metrics, card: Card | None) -> list[Path
     """Gives the pictures, which are also kept as files."""
     from protfad_dist.report.figures import learning_curves
 
-    pictures, sections = folder / "figures", []
+    pictures = folder / "figures"
+    sections = []
     for number, (split, result) in enumerate(metrics["splits"].items()):
         suffix = f"-{number + 1}" if number else ""
         sections.append(_overview(metrics["task"], split, result, pictures / f"precision-recall{suffix}.png"))

@@ -24,7 +24,9 @@ class ActorGroup:
     def map(self, method: str, jobs: Iterable[Any]) -> Iterator[Any]:
         import ray
 
-        jobs, waiting, busy = iter(jobs), list[tuple[Any, int]](), dict[Any, tuple[Any, Any, int]]()
+        jobs = iter(jobs)
+        waiting = list[tuple[Any, int]]()
+        busy = dict[Any, tuple[Any, Any, int]]()
         while True:
             if not waiting and (job := next(jobs, None)) is not None:
                 waiting.append((job, 1))

@@ -43,7 +43,9 @@ class DeepSpeedEngine:
             config["torch_autocast"] = {"enabled": True, "dtype": name, "lower_precision_safe_modules": []}
         self._engine, *_ = deepspeed.initialize(model=module, optimizer=optimizer, config=config)
         self._engine.enable_backward_allreduce = dist.get_world_size() > 1
-        self._optimizer, self._parameters, self._clip = optimizer, list(module.parameters()), clip
+        self._optimizer = optimizer
+        self._parameters = list(module.parameters())
+        self._clip = clip
 
     def step(self, batch: Any) -> dict[str, Tensor]:
         losses: dict[str, Tensor] = self._engine(batch)
@@ -90,7 +92,8 @@ def _rendezvous_file() -> Path:
     loopback = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
     for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
         os.environ.setdefault(variable, loopback)
-    folder, launcher = Path(tempfile.gettempdir()), psutil.Process().parent() or psutil.Process()
+    folder = Path(tempfile.gettempdir())
+    launcher = psutil.Process().parent() or psutil.Process()
     for left_behind in folder.glob("protfad-ranks-*"):  # by ranks that were killed outright
         pid = left_behind.name.split("-")[2]
         if pid.isdecimal() and not psutil.pid_exists(int(pid)):

@@ -59,11 +59,13 @@ class RayPool(ExitStack):
 
     def _on_cpus(self, method: str, jobs: Iterator[Any]) -> Iterator[Any]:
         """Run the models without a GPU, on as many cores each as leaves none idle and memory for all."""
-        actors, weight_bytes = _most("CPU", self.machine.workers), 0
+        actors = _most("CPU", self.machine.workers)
+        weight_bytes = 0
         ahead = list(islice(jobs, 1))
         if ahead and method == "shard" and (model := ahead[0][1].model):
             ahead += islice(jobs, actors - 1)
-            actors, weight_bytes = len(ahead), model.embedder.weight_bytes()
+            actors = len(ahead)
+            weight_bytes = model.embedder.weight_bytes()
             if weight_bytes > SLOW_ON_CPUS_BYTES:
                 say(
                     f"Without a GPU, {model.embedder.model} takes a core hours for a proteome. A smaller --esm takes "

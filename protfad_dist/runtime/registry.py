@@ -22,7 +22,8 @@ LOADER = "protfad_dist.pyfunc"
 
 def flavour_files() -> dict[str, str]:
     """With these beside a model, `mlflow.pyfunc.load_model` opens its folder, and `mlflow models serve` serves it."""
-    python, requirement = platform.python_version(), _requirement()
+    python = platform.python_version()
+    requirement = _requirement()
     flavour = {"loader_module": LOADER, "python_version": python}
     environments = {"virtualenv": "python_env.yaml", "conda": "conda.yaml"}
     conda = {

@@ -127,7 +127,8 @@ def track(settings: Tracking, header: RunHeader, resume: str | None = None) -> I
     if not (settings.enabled and leads()):
         yield Run(settings)
         return
-    key, uri = resume or uuid.uuid4().hex, without_password(tracking_uri(settings))
+    key = resume or uuid.uuid4().hex
+    uri = without_password(tracking_uri(settings))
     outbox = Outbox(settings.outbox, key)
     record = outbox.find(uri) or Record(
         key=key,
@@ -141,7 +142,8 @@ def track(settings: Tracking, header: RunHeader, resume: str | None = None) -> I
         },
     )
     with closing(outbox):
-        run, status = Run(settings, record, outbox), "FAILED"
+        run = Run(settings, record, outbox)
+        status = "FAILED"
         record.status, record.ended = "RUNNING", None
         if run.flush():
             send_waiting(settings)
@@ -152,7 +154,8 @@ def track(settings: Tracking, header: RunHeader, resume: str | None = None) -> I
             status = "KILLED"
             raise
         finally:
-            record.status, record.ended = status, int(time.time() * 1e3)
+            record.status = status
+            record.ended = int(time.time() * 1e3)
             run.flush(last=True)
 
 

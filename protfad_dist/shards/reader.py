@@ -23,7 +23,8 @@ class Data:
 
     def __init__(self, folder: Path | str) -> None:
         """`folder` may be a URI."""
-        self.folder, self.store = folder, open_store(folder)
+        self.folder = folder
+        self.store = open_store(folder)
         self.manifest = Manifest.read(self.store)
         self._tables: dict[str, pa.Table] = {}
 

@@ -19,7 +19,8 @@ def plan_network(
     data: Data, task_data: TaskData, pretrained: Pretrained | None, settings: Settings
 ) -> tuple[Blueprint, list[str]]:
     """Also gives a note for each thing that the data does not allow."""
-    index, origin = data.index.take(task_data.train.rows), data.manifest.embedder
+    index = data.index.take(task_data.train.rows)
+    origin = data.manifest.embedder
     domains = domain_vocabulary(data, task_data, pretrained, settings)
     has_network = "network" in settings.blend.all_sources
     wanted = {

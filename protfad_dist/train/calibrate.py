@@ -67,7 +67,8 @@ class _Cases:
         degraded_cases = len(self.found) + len(self.withheld)
         features, targets = [], []
         for part, proteins in self.parts:
-            known, truth = self.known[part], self.targets[part].toarray()
+            known = self.known[part]
+            truth = self.targets[part].toarray()
             wanted_pairs = STEPS * PAIRS_PER_STEP * len(proteins) / len(self.known)
             share = 1.0
             for name, evidence in self._cases(proteins, self.panel.gather(proteins, self.found)):
@@ -102,13 +103,15 @@ class _Cases:
                 tallies[f"of {name} alone"].add(part, said.scores[0])
         figures = figures | {f"{task_data.metric} {name}": tally.headline() for name, tally in tallies.items()}
 
-        chances, known = sparse.vstack(as_given), self.known
+        chances = sparse.vstack(as_given)
+        known = self.known
         update: dict[str, object] = {}
         if gates:
             enzyme, update = self._fit_gate(np.concatenate(gates), chances.max(1).toarray().ravel(), figures)
             chances = sparse.diags_array(enzyme) @ chances
             known = known | ~task_data.valid.has_any
-        calls, gaps = Tally(task_data.truth, "fmax", "cafa"), np.zeros((2, 10))
+        calls = Tally(task_data.truth, "fmax", "cafa")
+        gaps = np.zeros((2, 10))
         for part, _ in self.parts:
             scores = chances[part].toarray()
             calls.add(part, scores)

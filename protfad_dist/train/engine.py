@@ -30,7 +30,10 @@ class TorchEngine:
     """For one process without a launcher."""
 
     def __init__(self, module: nn.Module, optimizer: torch.optim.Optimizer, clip: float, dtype: torch.dtype) -> None:
-        self.module, self.optimizer, self.clip, self.dtype = module, optimizer, clip, dtype
+        self.module = module
+        self.optimizer = optimizer
+        self.clip = clip
+        self.dtype = dtype
         self.parameters = list(module.parameters())
         self.device = self.parameters[0].device
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)

@@ -44,7 +44,9 @@ class Examples:
         size = math.ceil(len(places) / world_size())
         if world_size() > 1:  # dealt out by size, so that no rank waits for another
             mine = np.argsort(list_lengths(proteins["residues"]), kind="stable")[rank() :: world_size()]
-            places, proteins, draws = places[mine], proteins.take(mine), draws.take(mine)
+            places = places[mine]
+            proteins = proteins.take(mine)
+            draws = draws.take(mine)
         augment = Augment(
             draws=draws,
             rng=np.random.default_rng([*key, 1 + rank()]),

@@ -39,17 +39,23 @@ class FadObjective(Objective):
 
     def __init__(self, priors: Priors, settings: Pretraining, seed: int) -> None:
         super().__init__()
-        self.settings, self.seed, self.device = settings, seed, default_device()
+        self.settings = settings
+        self.seed = seed
+        self.device = default_device()
         has_text = np.asarray(priors.text.any(1)) & settings.text_loss
-        self.uses_text, self.uses_priors = bool(has_text.any()), settings.prior_loss and priors.probability.nnz > 0
+        self.uses_text = bool(has_text.any())
+        self.uses_priors = settings.prior_loss and priors.probability.nnz > 0
         self.text, self.has_text = self._tensor(priors.text).float(), self._tensor(has_text)
         self.terms = max(1, len(priors.terms))
         torch.manual_seed(seed)
         self.model = PriorModel(len(priors.entries), self.terms, priors.text.shape[1] * self.uses_text, settings)
         self.model.constrain()
 
-        rng, pairs, sizes = np.random.default_rng(seed), priors.probability.tocoo(), np.diff(priors.probability.indptr)
-        keys, hidden = pairs.row.astype(np.int64) * self.terms + pairs.col, priors.hidden.tocoo()
+        rng = np.random.default_rng(seed)
+        pairs = priors.probability.tocoo()
+        sizes = np.diff(priors.probability.indptr)
+        keys = pairs.row.astype(np.int64) * self.terms + pairs.col
+        hidden = priors.hidden.tocoo()
         held = (rng.random(len(keys)) < VALIDATION_SHARE) & (ranks_within(sizes) > 0)  # each domain keeps a pair
         taken = sorted_distinct(keys, hidden.row.astype(np.int64) * self.terms + hidden.col)
         absent = sorted_distinct(keys[held] - pairs.col[held] + rng.integers(self.terms, size=held.sum()))
@@ -88,7 +94,8 @@ class FadObjective(Objective):
             yield PairBatch(Pairs(*(_share(column[step]) for column in epoch_pairs)), _share(distinct), _share(real))
 
     def forward(self, batch: PairBatch) -> dict[str, Tensor]:
-        pairs, losses = batch.pairs, {}
+        pairs = batch.pairs
+        losses = {}
         if self.uses_priors:
             losses["prior"] = global_mean(self._squared_error(pairs), pairs.counts)
             if self.settings.form == "domain-go-prob":

@@ -26,7 +26,8 @@ class GraphedEngine:
 
     def __init__(self, engine: Engine, optimizer: torch.optim.Optimizer) -> None:
         self._engine, self._groups = engine, optimizer.param_groups
-        self._stream, self._pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream()
+        self._pool = torch.cuda.graph_pool_handle()
         self._rates = [torch.zeros((), device="cuda") for _ in self._groups]
         self._graphs: dict[tuple[torch.Size, ...], _Graph | None] = {}
 
@@ -49,7 +50,8 @@ class GraphedEngine:
         return losses
 
     def _record(self, batch: Any) -> _Graph:
-        graph, batch = torch.cuda.CUDAGraph(), tree_map_only(Tensor, Tensor.clone, batch)
+        graph = torch.cuda.CUDAGraph()
+        batch = tree_map_only(Tensor, Tensor.clone, batch)
         usual = [dict(group) for group in self._groups]
         for rate, group in zip(self._rates, self._groups, strict=True):
             group.update(lr=rate, capturable=True)

@@ -48,7 +48,10 @@ def check_parts(data: Data, task_data: TaskData, settings: Settings) -> None:
 
 class TrainingJob:
     def __init__(self, data: Data, task_data: TaskData, pretrained: Pretrained | None, settings: Settings) -> None:
-        self.data, self.task_data, self.pretrained, self.settings = data, task_data, pretrained, settings
+        self.data = data
+        self.task_data = task_data
+        self.pretrained = pretrained
+        self.settings = settings
         self.leaked = check_leakage(pretrained, data, settings) if pretrained else False
         self.blueprint, notes = plan_network(data, task_data, pretrained, settings)
         self.notes: list[str] = []

@@ -62,7 +62,10 @@ def fit(objective: Objective, settings: Optimisation, seed: int, context: Contex
 
 class _Fit:
     def __init__(self, objective: Objective, settings: Optimisation, seed: int, context: Context) -> None:
-        self.objective, self.settings, self.seed, self.context = objective, settings, seed, context
+        self.objective = objective
+        self.settings = settings
+        self.seed = seed
+        self.context = context
         self.device = default_device()
         self.dtype = compute_dtype(self.device, context.machine.precision)
         self.optimizer = make_optimizer(objective.to(self.device), settings)
@@ -86,7 +89,8 @@ class _Fit:
         with progress(label, self.total, "steps", state.step) as advance, deferred_sigterm() as terminated:
             while not self.finished:
                 epoch, skip = divmod(state.step, self.per_epoch)
-                steps, started = min(self.total - state.step, self.per_epoch - skip), time.monotonic()
+                steps = min(self.total - state.step, self.per_epoch - skip)
+                started = time.monotonic()
                 self.sums = {}
                 self.objective.train()
                 for number, batch in zip(range(1, steps + 1), self.objective.batches(epoch, skip), strict=False):
@@ -147,7 +151,9 @@ def make_engine(
 
 
 def make_optimizer(module: nn.Module, settings: Optimisation) -> torch.optim.Optimizer:
-    parameters, rate, decay = list(module.parameters()), settings.rate, settings.weight_decay
+    parameters = list(module.parameters())
+    rate = settings.rate
+    decay = settings.weight_decay
     if settings.optimizer == "sgd":
         optimizer = torch.optim.SGD(parameters, rate, momentum=0.9, weight_decay=decay, fused=True)
         # Left to itself, it keeps uninitialised momentum if float16 overflows in the first step.

@@ -43,8 +43,10 @@ def conditional(domains: sparse.csr_array, terms: sparse.csr_array) -> sparse.cs
 def count_priors(data: Data, settings: Settings) -> Priors:
     """Over the training proteins and the outside corpus, less whatever is held out."""
     rows = data.rows(*data.splits) if settings.leak_held_out else data.rows("train")
-    proteins, labels = data.index.select(["protein", "md5", "entries"]).take(rows), labels_of(data, ANNOTATION, rows)
-    place, term = labels["place"].to_numpy(), labels["term"].combine_chunks()
+    proteins = data.index.select(["protein", "md5", "entries"]).take(rows)
+    labels = labels_of(data, ANNOTATION, rows)
+    place = labels["place"].to_numpy()
+    term = labels["term"].combine_chunks()
     if (corpus := data.table("corpus")) is not None:
         corpus = corpus if settings.leak_held_out else corpus.filter(~pc.field("held_out"))
         proteins = pa.concat_tables([proteins, corpus.select(proteins.column_names).cast(proteins.schema)])
@@ -53,7 +55,8 @@ def count_priors(data: Data, settings: Settings) -> Priors:
     same = positions(proteins["protein"], proteins["protein"])  # a protein in both counts once
 
     numbers, counts = ragged(proteins["entries"])
-    entries, terms = np.unique(numbers), sorted(pc.unique(term).to_pylist())
+    entries = np.unique(numbers)
+    terms = sorted(pc.unique(term).to_pylist())
     domains = incidence(same[owners(counts)], entries.searchsorted(numbers), (len(proteins), len(entries)))
     aspect = next((aspect for aspect in ASPECTS if aspect.name == settings.task), None)
     if settings.pretrain.form == "domain-go-prob" and aspect and data.ontology:

@@ -42,7 +42,8 @@ class ProtFadObjective(Objective):
         self.settings, self.seed = settings, seed
         self.items = len(task_data.train.rows)
         self.device = default_device()
-        blueprint, known = network.blueprint, task_data.known(task_data.train)
+        blueprint = network.blueprint
+        known = task_data.known(task_data.train)
 
         can_contrast = "domains" in blueprint.modalities and len(blueprint.modalities) > 1
         contrasts = can_contrast and settings.contrast.loss != "none"
@@ -70,7 +71,8 @@ class ProtFadObjective(Objective):
         return self._examples.map((*batch, [self.seed, epoch, step]) for step, batch in enumerate(stream, skip))
 
     def forward(self, example: Example) -> dict[str, Tensor]:
-        batch, terms = example.batch, len(self.task_data.terms)
+        batch = example.batch
+        terms = len(self.task_data.terms)
         encoded = self.network.encode(batch)
         # Proteins without task labels, and padding, must not pass their zeros on as targets.
         mix = mixer(batch.real.int() + example.known) if self.settings.train.mixup else unmixed
@@ -100,7 +102,8 @@ class ProtFadObjective(Objective):
         return losses | (self.contrast(encoded, batch) if self.contrast else {})
 
     def validate(self) -> tuple[float, dict[str, float]]:
-        tally, terms = self.task_data.tally(), len(self.task_data.terms)
+        tally = self.task_data.tally()
+        terms = len(self.task_data.terms)
         for places, proteins in self.streams.validation.batches(part_size(terms)):
             mine = np.arange(rank(), len(places), world_size())
             logits = torch.zeros(len(places), terms, device=self.device)

@@ -22,14 +22,16 @@ def choose_stand_ins(
     """Each kind is kept only if the mean of the model's sources scores better with it. Also gives what each gained."""
 
     def measure(candidate: Model) -> float:
-        panel, tally = Panel(candidate, session), validation.new_tally()
+        panel = Panel(candidate, session)
+        tally = validation.new_tally()
         for part, proteins in validation.parts:
             tally.add(part, np.mean([said.scores[0] for said in panel.gather(proteins, {}).values()], axis=0))
         return tally.headline()
 
     if all(source.searches for source in Panel(model, session).sources.values()):
         return model, {}
-    score, gains = None, {}
+    score = None
+    gains = {}
     for kind in ("parent", "name"):
         domains = with_stand_ins(model.tables["domains"], entries, kind)
         if len(domains) > len(model.tables["domains"]):
@@ -37,7 +39,8 @@ def choose_stand_ins(
             candidate = replace(model, tables=model.tables | {"domains": domains})
             gain = gains[f"gain from stand-ins by {kind}"] = measure(candidate) - score
             if gain > 0:
-                model, score = candidate, score + gain
+                model = candidate
+                score = score + gain
     return model, gains
 
 
@@ -61,7 +64,9 @@ def _by_parent(numbers: np.ndarray, parents: np.ndarray, place: np.ndarray) -> n
 def _by_name(entries: pa.Table, place: np.ndarray) -> np.ndarray:
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    found, seen, unseen = place.copy(), np.flatnonzero(place >= 0), np.flatnonzero(place < 0)
+    found = place.copy()
+    seen = np.flatnonzero(place >= 0)
+    unseen = np.flatnonzero(place < 0)
     if len(seen) * COMMON_WORDS < 2:  # no word could be both shared and rare
         return found
     words = TfidfVectorizer(max_df=COMMON_WORDS).fit_transform(entries["name"].to_pylist())

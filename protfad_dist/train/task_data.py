@@ -126,7 +126,8 @@ class TaskData:
 
 def _advice(data: Data, task: Task) -> str:
     """Why a split may have no labels, and what to do."""
-    table, notes = data.table("labels"), data.manifest.notes
+    table = data.table("labels")
+    notes = data.manifest.notes
     tasks = sorted(set(table["task"].unique().to_pylist()) - {ANNOTATION.name}) if table is not None else []
     if task.is_gene_ontology and ANY_ASPECT.name in tasks:
         return "Its GO terms have no aspect: featurize it with --ontology go-basic.obo."

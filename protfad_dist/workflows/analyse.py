@@ -52,9 +52,12 @@ def export(settings: Settings, out: Path) -> None:
 
 
 def analyse(choices: Choices, kinds: list[str], term: str | None, outputs: OutputFolder) -> None:
-    settings, out = choices.settings(), outputs.path
+    settings = choices.settings()
+    out = outputs.path
     outputs.check(["analysis.json", "report.html"])
-    data, results, sections = Data(data_folder(settings)), {}, []
+    data = Data(data_folder(settings))
+    results = {}
+    sections = []
     if "tsne" in kinds and not term:
         raise InputError("tsne needs --term, the GO term to colour by")
     leaked = check_leakage(Pretrained.load(settings.fad), data, settings) if settings.fad else settings.leak_held_out
@@ -109,7 +112,8 @@ def _run(kind: str, data: Data, choices: Choices, term: str, figure: Path) -> tu
 def _tsne(data: Data, choices: Choices, term: str, figure: Path) -> tuple[dict[str, Any], Section]:
     from protfad_dist.analyse.tsne import tsne
 
-    settings, embedder = choices.settings(), data.manifest.embedder
+    settings = choices.settings()
+    embedder = data.manifest.embedder
     if not (esm := embedder and embedder.model):
         raise InputError(
             f"{data.folder}: names no ESM-2 model to embed the domains' residues with; featurize it with --esm"

@@ -33,7 +33,8 @@ def examine(settings: Settings) -> Iterator[Row]:
             yield _row(package, True, version(package))
         except PackageNotFoundError:
             yield _row(package, False, "not installed; install protfad-dist with its dependencies")
-    memory, precision = psutil.virtual_memory().total / 1e9, compute_dtype(torch.device("cpu"))
+    memory = psutil.virtual_memory().total / 1e9
+    precision = compute_dtype(torch.device("cpu"))
     yield _row("CPU", True, f"{psutil.cpu_count()} cores, {memory:.0f} GB; multiplies in {precision}")
     yield from _gpus()
     for (name, least), path in zip(LEAST_FREE_GB.items(), (".", tempfile.gettempdir(), "/dev/shm"), strict=True):
@@ -62,7 +63,8 @@ def _gpus() -> Iterator[Row]:
         )
         return
     for number in range(torch.cuda.device_count()):
-        device, gpu = torch.device("cuda", number), torch.cuda.get_device_properties(number)
+        device = torch.device("cuda", number)
+        gpu = torch.cuda.get_device_properties(number)
         oldest = min(int(name[3:].rstrip("af")) for name in torch.cuda.get_arch_list() if name.startswith("sm_"))
         if gpu.major * 10 + gpu.minor < oldest:
             yield _row(f"GPU {number}", False, f"this torch has no code for a {gpu.name}; see docs/install.md")

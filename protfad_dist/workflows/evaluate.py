@@ -49,7 +49,8 @@ class Question:
 
 
 def evaluate(settings: Settings, question: Question) -> Evaluation:
-    data, subject = Data(data_folder(settings)), question.predictions or model_folder(settings)
+    data = Data(data_folder(settings))
+    subject = question.predictions or model_folder(settings)
     model = None if question.predictions else load_model(subject, settings)
     card = model.card if model else None
     task = data.task(card.task if card else task_name(settings))
@@ -65,7 +66,8 @@ def evaluate(settings: Settings, question: Question) -> Evaluation:
         labels, evidence = first_labels(data, task, question.gained, settings.inputs)
         sets = {GAINED: labels}
     else:
-        sets, evidence = _splits(data, task, question.split), data.manifest.evidence_of(task.name)
+        sets = _splits(data, task, question.split)
+        evidence = data.manifest.evidence_of(task.name)
     comparison = Comparison(data, sets, Session(settings))
     if model:
         comparison.add_model(model)

@@ -18,7 +18,8 @@ from protfad_dist.workflows.results import FeaturizedData
 
 
 def featurize(settings: Settings) -> FeaturizedData:
-    folder, machine = data_folder(settings), settings.machine
+    folder = data_folder(settings)
+    machine = settings.machine
     started = time.monotonic()
     with RayPool(machine) if machine.ray else nullcontext(LocalPool(machine.precision)) as pool:
         manifest, built = job.featurize(folder, settings.inputs, pool)

@@ -99,7 +99,8 @@ class Predictor:
         """Featurized proteins, with their rows in the input, share one search and are then scored in passes."""
         if not len(rows):
             return self.caller.no_results()
-        found, results = search(self._scorers, proteins), []
+        found = search(self._scorers, proteins)
+        results = []
         for start in range(0, len(rows), PROTEINS_PER_PASS):
             part = slice(start, start + PROTEINS_PER_PASS)
             results.append(self.caller.call(proteins[part], rows[part], found, wanted))

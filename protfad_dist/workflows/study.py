@@ -52,8 +52,10 @@ class Study:
 
 def study(choices: Choices, design: Study, engine: EngineFactory) -> StudyResult | None:
     """The result, on the first rank. Finished runs are kept, so the same call resumes, and a longer one adds to it."""
-    settings, out = choices.settings(), design.out
-    data, record = Data(data_folder(settings)), out / "study.json"
+    settings = choices.settings()
+    out = design.out
+    data = Data(data_folder(settings))
+    record = out / "study.json"
     manifest = data.manifest
     cells = _cells(choices, design, manifest)
     outputs = OutputFolder(out, "study", design.overwrite)
@@ -99,7 +101,8 @@ def _cells(choices: Choices, design: Study, manifest: Manifest) -> list[tuple[st
 def _run_cell(
     cell: Choices, variant: str, design: Study, engine: EngineFactory, parent: str | None
 ) -> Iterator[Result]:
-    settings, runs = cell.settings(), []
+    settings = cell.settings()
+    runs = []
     folder = design.out / str(settings.task) / _folder_name(variant)
     for seed in range(settings.seed, settings.seed + design.seeds):
         say(f"\n{settings.task}, {variant}, seed {seed}")

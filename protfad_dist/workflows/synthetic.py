@@ -104,9 +104,12 @@ def _ontology() -> list[str]:
 
 
 def _assemble(families: list[Family], rng: np.random.Generator) -> tuple[str, np.ndarray, list[tuple[int, int]]]:
-    sequence, torsions, spans = "M", [np.zeros(1)], []
+    sequence = "M"
+    torsions = [np.zeros(1)]
+    spans = []
     for family in families:
-        linker, size = rng.integers(3, 12), len(family.consensus)
+        linker = rng.integers(3, 12)
+        size = len(family.consensus)
         mutated = np.where(rng.random(size) < 0.35, rng.choice(LETTERS, size), family.consensus)
         sequence += "".join(rng.choice(LETTERS, linker)) + "".join(mutated)
         torsions += [rng.uniform(-np.pi, np.pi, linker), family.torsions + rng.normal(0, 0.05, size)]
@@ -116,7 +119,8 @@ def _assemble(families: list[Family], rng: np.random.Generator) -> tuple[str, np
 
 def _trace(torsions: np.ndarray, bend: float = 1.3, step: float = 3.8) -> np.ndarray:
     turn = np.array([[np.cos(bend), -np.sin(bend), 0], [np.sin(bend), np.cos(bend), 0], [0, 0, 1]])
-    frame, steps = np.eye(3), []
+    frame = np.eye(3)
+    steps = []
     for cos, sin in zip(np.cos(torsions), np.sin(torsions), strict=True):
         frame = frame @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) @ turn
         steps.append(step * frame[:, 0])

@@ -30,7 +30,8 @@ from protfad_dist.workflows.runs import Launch, RunFolder
 def train(choices: Choices, launch: Launch) -> TrainedModel:
     """Train, resume, or find the model finished. The preset is applied once the size of the data is known."""
     settings = choices.settings()
-    data, folder = Data(data_folder(settings)), model_folder(settings)
+    data = Data(data_folder(settings))
+    folder = model_folder(settings)
     task = data.task(task_name(settings))
     settings = choices.settings(training_size(data, task))
     task_data = TaskData(data, task, settings.train)

@@ -35,14 +35,18 @@ def split_domains(path: Path) -> Iterator[Chunk]:
     if not top:  # what InterProScan writes when nothing matched
         return
     if top.startswith(b"<"):
-        name, matches = "xml", nested.read_xml(path)
+        name = "xml"
+        matches = nested.read_xml(path)
     elif top.startswith((b"{", b"[")):
-        name, matches = "json", nested.read_json(path)
+        name = "json"
+        matches = nested.read_json(path)
     elif top.startswith(b"##gff-version") or re.search(rb"\t\d+\t\d+\t\S+\t[-+.]\t[.012]\t\w+=", top):
-        name, matches = "gff3", gff.read_gff(path)
+        name = "gff3"
+        matches = gff.read_gff(path)
     elif flatfile.is_flat_file(path):
         entries = flatfile.read_flat_file(path)
-        name, matches = "flat", ((e.accessions[0], None, n, 0, 0) for e in entries for n in e.domains or [0])
+        name = "flat"
+        matches = ((e.accessions[0], None, n, 0, 0) for e in entries for n in e.domains or [0])
     else:
         name, table = tabular.layout(path)
         yield from (Chunk(path, block.line, name, (table, block)) for block in table.blocks())

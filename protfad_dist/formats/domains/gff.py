@@ -25,10 +25,14 @@ def read_gff(path: Path) -> Iterator[Match]:
             region = [*line.split(), ""][1]
         if line.startswith("#") or not line.strip():
             continue
-        region, cells = "", line.split("\t")
+        region = ""
+        cells = line.split("\t")
         if len(cells) < 9 or not (cells[3].isdecimal() and cells[4].isdecimal()):
             raise files.bad_line(path, number, "not a GFF3 row, with 9 columns and two positions; is it cut short?")
-        kind, start, end, attributes = cells[2], int(cells[3]), int(cells[4]), cells[8]
+        kind = cells[2]
+        start = int(cells[3])
+        end = int(cells[4])
+        attributes = cells[8]
         if kind in ("gene", "mRNA", "exon") or (kind == "CDS" and cells[1] != "esl-translate"):
             raise files.bad_line(path, number, "this is a genome annotation, not InterProScan output")
         if kind in ("nucleic_acid", "ORF"):
@@ -36,7 +40,8 @@ def read_gff(path: Path) -> Iterator[Match]:
         # A polypeptide row (version 5) or a CDS row (version 6, on nucleotides) introduces the matches below it.
         if (introduces := kind in ("polypeptide", "CDS")) or cells[0] != sequence:
             named, hashed = _ID.search(attributes), _MD5.search(attributes)
-            sequence, protein = cells[0], unquote(named[1] if named and introduces else cells[0])
+            sequence = cells[0]
+            protein = unquote(named[1] if named and introduces else cells[0])
             md5, coding_start = hashed[1].lower() if hashed else None, start if kind == "CDS" else 0
             yield protein, md5, 0, 0, 0
         if entry := _ENTRY.search(attributes):

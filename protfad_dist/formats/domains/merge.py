@@ -17,14 +17,20 @@ def merge_matches(owner: np.ndarray, entry: np.ndarray, start: np.ndarray, end: 
         return owner, entry, start, end
     beyond = int(max(end.max(), start.max())) + 1
     order = _order(owner, entry, np.where(start > 0, start, beyond))
-    owner, entry, start, end = owner[order], entry[order], start[order], end[order]
+    owner = owner[order]
+    entry = entry[order]
+    start = start[order]
+    end = end[order]
 
     new_group = np.concatenate([[True], (owner[1:] != owner[:-1]) | (entry[1:] != entry[:-1])])
     # Lifting each group above the one before lets a single running maximum serve them all.
     lift = np.cumsum(new_group, dtype=np.int64) * beyond
     reach = np.maximum.accumulate(lift + end)
     heads = np.flatnonzero(new_group | (lift + start > np.roll(reach, 1)))
-    owner, entry, start, end = owner[heads], entry[heads], start[heads], np.maximum.reduceat(end, heads)
+    owner = owner[heads]
+    entry = entry[heads]
+    start = start[heads]
+    end = np.maximum.reduceat(end, heads)
 
     order = _order(owner, np.where(start > 0, start, beyond), end)  # stable, so ties stay in order of entry
     return owner[order], entry[order], start[order], end[order]

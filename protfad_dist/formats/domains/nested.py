@@ -95,12 +95,16 @@ class _Metered:
     """A stream that refuses to feed one record that is too long or too deeply nested."""
 
     def __init__(self, stream: Any) -> None:
-        self.stream, self.pending, self.depth, self.started = stream, 0, 0, False
+        self.stream = stream
+        self.pending = 0
+        self.depth = 0
+        self.started = False
 
     def read(self, size: int) -> bytes:
         data: bytes = self.stream.read(size)
         if data and not self.started:
-            data, self.started = data.removeprefix(b"\xef\xbb\xbf"), True
+            data = data.removeprefix(b"\xef\xbb\xbf")
+            self.started = True
         self.pending += len(data)
         if self.pending > 4 * files.MAX_RECORD_BYTES:
             raise OSError(f"one JSON record is longer than {self.pending >> 20} MB")

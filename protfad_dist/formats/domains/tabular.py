@@ -76,7 +76,8 @@ def parse(name: str, table: Table, block: files.Block) -> Runs:
 
 def _matches(rows: ScannedRows, table: Table, name: str) -> Runs:
     """One match in each row. Only the first of a protein's adjacent rows has its id and md5 made into strings."""
-    columns, scan = table.columns, name == "interproscan"
+    columns = table.columns
+    scan = name == "interproscan"
     if table.first_line > 1:  # files joined with `cat` repeat the header
         rows.keep(pc.invert(pc.match_substring(rows.column(columns["start"]), "start", ignore_case=True)))
     least = 11 if scan else 6
@@ -96,7 +97,8 @@ def _matches(rows: ScannedRows, table: Table, name: str) -> Runs:
 
 def _entries(rows: ScannedRows, index: int) -> np.ndarray:
     begins, ends = rows.span(index)
-    lengths, raw = ends - begins, np.frombuffer(rows.data, np.uint8)
+    lengths = ends - begins
+    raw = np.frombuffer(rows.data, np.uint8)
     first, second, third = (raw.take(begins + place, mode="clip") for place in range(3))
     whole = (lengths == 9) & (first == ord("I")) & (second == ord("P")) & (third == ord("R"))
     plain = whole | (lengths == 0) | ((lengths == 1) & (first == ord("-")))
@@ -114,7 +116,8 @@ def _listed(rows: Rows, table: Table) -> Runs:
     if {"start", "end"} <= set(table.columns):
         start, end = _ranges(rows, table, needed=np.zeros(len(rows), bool))
     run = pc.list_parent_indices(entries).to_numpy()
-    proteins, md5 = id_columns.words(rows, table.columns["protein"]), pa.nulls(len(rows), pa.string())
+    proteins = id_columns.words(rows, table.columns["protein"])
+    md5 = pa.nulls(len(rows), pa.string())
     return Runs(proteins, md5, run, entries.flatten().to_numpy(), start[run], end[run])
 
 

@@ -34,8 +34,14 @@ HOW_TO_NAME = (
 Sample = list[tuple[int, list[str]]]
 
 # What the cells of a column are, as a message would say it. The first kind that fits is taken.
-EMPTY, TERMS, EVIDENCE, QUALIFIERS = "nothing", "GO or EC terms", "evidence codes", "qualifiers"
-DATES, FLAGS, CHECKSUMS, TEXT = "dates", "numbers or flags", "checksums", "text"
+EMPTY = "nothing"
+TERMS = "GO or EC terms"
+EVIDENCE = "evidence codes"
+QUALIFIERS = "qualifiers"
+DATES = "dates"
+FLAGS = "numbers or flags"
+CHECKSUMS = "checksums"
+TEXT = "text"
 _PATTERNS = {
     QUALIFIERS: rf"{NEGATION}|(?i:enables|(?:involved|located|part|contributes|colocalizes|acts|is)_\w+)",
     DATES: r"(?:19|20)\d\d-?[01]\d-?[0-3]\d|\d\d?[/.-]\d\d?[/.-]\d{4}",

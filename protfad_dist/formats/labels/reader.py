@@ -56,7 +56,8 @@ def read_labels(path: Path, needs_dates: bool = False) -> LabelFile:
 
 
 def _from_flat_file(path: Path) -> pa.Table:
-    entries, parts = flatfile.read_flat_file(path), []
+    entries = flatfile.read_flat_file(path)
+    parts = []
     while batch := list(islice(entries, 4096)):
         rows: list[dict[str, str]] = []
         for entry in batch:
@@ -158,7 +159,8 @@ def _parser(role: str, distinct: list[str], path: Path, notes: list[str]) -> Cal
 
 def _parsed(path: Path, text: pa.Table, role: str, parse: Callable[[str], Any], kind: pa.DataType | None) -> pa.Array:
     """Parse each distinct cell of a column once. A ValueError says what is wrong with the cell."""
-    distinct, values = pc.unique(text[role]), []
+    distinct = pc.unique(text[role])
+    values = []
     for cell in distinct.to_pylist():
         try:
             values.append(parse(cell))

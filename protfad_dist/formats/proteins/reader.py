@@ -73,7 +73,9 @@ def _from_fasta(path: Path) -> Iterator[Record]:
         if line.startswith(">"):
             if header:
                 yield _fasta_record(*header, parts)
-            header, parts, size = (number, line[1:]), [], 0
+            header = (number, line[1:])
+            parts = []
+            size = 0
         elif header is None:
             if re.fullmatch(r"[A-Za-z*]{30,}", line):
                 raise files.bad_line(path, number, "residues come before the first > header")

@@ -67,9 +67,12 @@ def _letter(name: str) -> str | None:
 
 
 def _chain(chain: Any) -> Chain:
-    letters, points, last = [], [], None
+    letters = []
+    points = []
+    last = None
     for residue in chain:
-        letter, atom = _letter(residue.name), residue.find_atom("CA", "*")
+        letter = _letter(residue.name)
+        atom = residue.find_atom("CA", "*")
         if letter is None:
             letter = "X" if residue.find_atom("N", "*") and residue.find_atom("C", "*") else ""
         if not letter or atom is None or (residue.het_flag == "H" and residue.entity_type.name != "Polymer"):

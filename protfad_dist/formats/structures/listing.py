@@ -35,7 +35,9 @@ class StructureFile:
                 with self.path.open("rb") as stream:
                     stream.seek(offset)
                     stored = stream.read(min(size, MAX_STRUCTURE_BYTES + 1))
-            source, parts, size = files.unpacked(io.BytesIO(stored if self.held is None else self.held)), [], 0
+            source = files.unpacked(io.BytesIO(stored if self.held is None else self.held))
+            parts = []
+            size = 0
             while part := source.read(1 << 20):
                 parts.append(part)
                 if (size := size + len(part)) > MAX_STRUCTURE_BYTES:
@@ -99,7 +101,8 @@ def _members(path: Path) -> Iterator[StructureFile]:
                 stored = b"" if plain and has_suffix else source.read(MAX_STRUCTURE_BYTES + 1)
                 if not has_suffix and not _CONTENT.search(stored[:8192]):
                     continue
-                held, stamp = None, status.st_mtime_ns
+                held = None
+                stamp = status.st_mtime_ns
                 if not plain:
                     held = stored if stored.startswith(files.GZIP) else gzip.compress(stored, 1)
                     stamp = zlib.crc32(stored)

@@ -31,7 +31,9 @@ def place(files: Sequence[StructureFile], protein: str, sequence: str) -> Placem
 
     Where none does, or no file can be read, there are no coordinates and the note says why.
     """
-    wanted, best, best_rank = chain_named_by(protein), Placement(note="no structure file"), (False, -1)
+    wanted = chain_named_by(protein)
+    best = Placement(note="no structure file")
+    best_rank = (False, -1)
     for file in files:
         try:
             content = file.read()
@@ -71,7 +73,8 @@ def _fit(chain: Chain, label: str, sequence: str) -> tuple[int, Placement]:
     breaks = np.linalg.norm(np.diff(chain.coords, axis=0), axis=1) > BREAK_ANGSTROMS
     if not breaks.any() and (offset := sequence.find(chain.sequence)) >= 0:
         residues = np.arange(len(chain.sequence))
-        index, gaps = residues + offset, 0
+        index = residues + offset
+        gaps = 0
     elif len(sequence) * len(chain.sequence) > MAX_ALIGNMENT_CELLS:
         return 0, Placement(note=f"{source}: differs from the sequence, and is too long to align")
     else:
@@ -96,7 +99,10 @@ def _align(sequence: str, chain: str, breaks: np.ndarray) -> tuple[np.ndarray, n
     import gemmi
 
     scoring = gemmi.AlignmentScoring()
-    scoring.match, scoring.mismatch, scoring.gapo, scoring.gape = 10, -10, -40, -1
+    scoring.match = 10
+    scoring.mismatch = -10
+    scoring.gapo = -40
+    scoring.gape = -1
     openings = [0, *np.where(breaks, -5, -40).tolist(), 0]
     cigar = gemmi.align_string_sequences(list(sequence), list(chain), openings, scoring).cigar_str()
     steps = np.array(list("".join(step * int(count) for count, step in re.findall(r"(\d+)([MID])", cigar))))

@@ -16,7 +16,8 @@ def count_lines(data: bytes) -> int:
 
 def squeeze_tabs(data: bytes) -> bytes:
     """One tab for each run of tabs, and none at the start of a line."""
-    raw, surplus = np.frombuffer(data, np.uint8), [np.flatnonzero([data[:1] == b"\t"])]
+    raw = np.frombuffer(data, np.uint8)
+    surplus = [np.flatnonzero([data[:1] == b"\t"])]
     for start, piece in _pieces(data):
         following = raw[start + 1 : start + 1 + _PIECE]
         surplus.append(start + 1 + np.flatnonzero(((piece == 9) | (piece == 10))[: len(following)] & (following == 9)))
@@ -40,7 +41,8 @@ def decimals(data: bytes, ends: np.ndarray, lengths: np.ndarray) -> np.ndarray |
     """The numbers written in the `lengths` bytes before `ends`, 0 for none; None unless all are plain digits."""
     if (longest := int(lengths.max(initial=0))) > 9:
         return None
-    raw, values = np.frombuffer(data, np.uint8), np.zeros(len(ends), np.int32)
+    raw = np.frombuffer(data, np.uint8)
+    values = np.zeros(len(ends), np.int32)
     for place in range(longest, 0, -1):
         digits = (raw.take(ends - place, mode="clip") - np.uint8(48)) * (lengths >= place)
         if digits.max() > 9:

@@ -20,7 +20,8 @@ def xml_records(path: Path, tag: str, roots: tuple[str, ...], expected: str) -> 
                 parser.feed(data)
                 pending += len(data)
                 for _, element in parser.read_events():
-                    pending, root = 0, element.getroottree().getroot()
+                    pending = 0
+                    root = element.getroottree().getroot()
                     if etree.QName(root).localname not in roots:
                         raise InputError(f"{path}: XML, but not {expected}")
                     yield element

@@ -29,7 +29,8 @@ def _unquote(block: Block, delimiter: str) -> bytes:
     csv.field_size_limit(MAX_RECORD_BYTES)
     text = io.StringIO(block.data.decode(errors="surrogateescape"))
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
-    out, done = [], 0
+    out = []
+    done = 0
     try:
         for cells in reader:
             if any("\n" in cell and "\t" in cell for cell in cells) and delimiter == "\t":
@@ -45,7 +46,8 @@ def _unquote(block: Block, delimiter: str) -> bytes:
 
 
 def _as_tabs(block: Block, delimiter: str, quoted: bool) -> bytes:
-    data, has_quotes = block.data, quoted and b'"' in block.data
+    data = block.data
+    has_quotes = quoted and b'"' in block.data
     if delimiter == " ":
         data = bytescan.squeeze_tabs(data.replace(b" ", b"\t"))
         return _unquote(Block(block.path, block.line, data.replace(b"\t", b" ")), delimiter) if has_quotes else data
@@ -129,7 +131,8 @@ class Rows:
         try:
             return cells.cast(kind)
         except pa.ArrowInvalid:
-            low, high = 0, len(cells)
+            low = 0
+            high = len(cells)
             while high - low > 1:  # Arrow does not say which cell failed
                 middle = (low + high) // 2
                 try:

@@ -105,7 +105,8 @@ def open_table(path: Path, names: Names) -> Table:
     content = [(number, line) for number, line in top if line[0] not in REMARKS] or top
     usual = _usual_delimiter([line for _, line in content])
     spellings = {role: [_plain(name) for name in options] for role, options in names.items()}
-    key, best = next(iter(names)), Table(path, usual, first_line=_below_title(content, usual))
+    key = next(iter(names))
+    best = Table(path, usual, first_line=_below_title(content, usual))
     for delimiter in dict.fromkeys([usual, *"\t,;|"]):
         for number, line in top[:40]:
             cells = _cells(line[:20_000], delimiter)

@@ -21,7 +21,8 @@ def is_workbook(path: Path) -> bool:
 
 
 def blocks(path: Path, size: int) -> Iterator[files.Block]:
-    rows, line = _sheet(path), 1
+    rows = _sheet(path)
+    line = 1
     while lines := [tab_line([_cell_text(cell) for cell in row]) for row in islice(rows, size >> 10)]:
         yield files.Block(path, line, "".join(lines).encode())
         line += len(lines)

@@ -27,10 +27,13 @@ WHOLE = 2.0**23  # from here on, the last bits of a float count whole numbers
 
 
 def attend(qkv: Tensor, lengths: Sequence[int], rotations: Tensor) -> Tensor:
-    tokens, heads, width = len(qkv), qkv.shape[1] // 3, qkv.shape[2]
+    tokens = len(qkv)
+    heads = qkv.shape[1] // 3
+    width = qkv.shape[2]
     if rotations.shape != (tokens, width / 2) or sum(lengths) != tokens or max(lengths) > LONGEST:
         raise ValueError(f"the kernel needs a rotation for each pair, and sequences of up to {LONGEST} tokens")
-    out, bounds = torch.empty(tokens, heads * width, dtype=torch.bfloat16), torch.from_numpy(offsets(lengths))
+    out = torch.empty(tokens, heads * width, dtype=torch.bfloat16)
+    bounds = torch.from_numpy(offsets(lengths))
     tensors = [tensor.contiguous() for tensor in (qkv.bfloat16(), rotations.to(torch.complex64), out, bounds)]
     _kernel(width)(*(tensor.data_ptr() for tensor in tensors), heads, len(lengths) * heads)
     return out
@@ -38,14 +41,16 @@ def attend(qkv: Tensor, lengths: Sequence[int], rotations: Tensor) -> Tensor:
 
 @cache
 def _kernel(width: int) -> Callable[..., None]:
-    p, words = Program(6), width // 2
+    p = Program(6)
+    words = width // 2
     qkv, rotations, out, bounds = (p.inttoptr(address, POINTER) for address in p.arguments[:4])
     heads, items = p.arguments[4:]
     keys, values = p.variable(WORD, LONGEST * words), p.variable(WORD, LONGEST // 2 * (width + 1))
     scores, tile = p.variable(FLOATS, LONGEST), p.variable(WORDS, words)
 
     with p.shared_loop(items) as item:
-        sequence, head = p.udiv(item, heads), p.urem(item, heads)
+        sequence = p.udiv(item, heads)
+        head = p.urem(item, heads)
         start, stop = (p.get(p.at(bounds, (sequence, 2), 2 * end), INDEX) for end in range(2))
         length = p.sub(stop, start)
         padded = p.and_(p.linear(length, KEYS_AT_ONCE - 1), INDEX(-KEYS_AT_ONCE))
@@ -122,7 +127,8 @@ def _score(p: Program, queries: list[Value], keys: Value, scores: Value, count: 
 
 def _mix(p: Program, scores: Value, greatest: Value, values: Value, count: Value, width: int) -> list[Value]:
     """The weighted sum of the values in each dimension, then the sum of the weights."""
-    scale, sums = FLOATS(STEPS * math.log2(math.e) / math.sqrt(width)), [p.variable(FLOATS) for _ in range(width + 1)]
+    scale = FLOATS(STEPS * math.log2(math.e) / math.sqrt(width))
+    sums = [p.variable(FLOATS) for _ in range(width + 1)]
     offset = p.fsub(FLOATS(WHOLE + ONE), p.fmul(greatest, scale))
     for number, dimensions in enumerate(np.array_split(range(width + 1), math.ceil((width + 1) / SUMS_AT_ONCE))):
         for dimension in dimensions:

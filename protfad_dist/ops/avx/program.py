@@ -9,7 +9,10 @@ import numpy as np
 import torch
 from llvmlite import binding, ir
 
-INDEX, WORD, FLOAT, POINTER = ir.IntType(64), ir.IntType(32), ir.FloatType(), ir.PointerType()
+INDEX = ir.IntType(64)
+WORD = ir.IntType(32)
+FLOAT = ir.FloatType()
+POINTER = ir.PointerType()
 HALF = ir.IntType(16)  # the bits of a bfloat16
 Value = Any  # of the IR
 
@@ -108,7 +111,8 @@ class Program(ir.IRBuilder):
             binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=2, jit=True
         )
         module = binding.parse_assembly(str(self.module))
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.triple = machine.triple
+        module.data_layout = str(machine.target_data)
         module.verify()
         passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=1))
         passes.getModulePassManager().run(module, passes)

@@ -27,10 +27,14 @@ def _attend(
 ) -> None:
     WIDTH: tl.constexpr = HEADS * HEAD
     tile, head = tiles + 3 * (tl.program_id(0) // HEADS), tl.program_id(0) % HEADS
-    start, stop, row = tl.load(tile), tl.load(tile + 1), tl.load(tile + 2) + tl.arange(0, QUERIES)[:, None]
-    column, inside = head * HEAD + tl.arange(0, TILE)[None, :], tl.arange(0, TILE)[None, :] < HEAD
+    start = tl.load(tile)
+    stop = tl.load(tile + 1)
+    row = tl.load(tile + 2) + tl.arange(0, QUERIES)[:, None]
+    column = head * HEAD + tl.arange(0, TILE)[None, :]
+    inside = tl.arange(0, TILE)[None, :] < HEAD
     query = tl.load(qkv + row * (3 * WIDTH) + column, (row < stop) & inside, 0)
-    top, total = tl.full((QUERIES,), float("-inf"), tl.float32), tl.zeros((QUERIES,), tl.float32)
+    top = tl.full((QUERIES,), float("-inf"), tl.float32)
+    total = tl.zeros((QUERIES,), tl.float32)
     mixed = tl.zeros((QUERIES, TILE), tl.float32)
     for first in range(start, stop, KEYS):
         other = first + tl.arange(0, KEYS)
@@ -39,7 +43,8 @@ def _attend(
         scores = tl.where((other < stop)[None, :], scores * (LOG2_E * HEAD**-0.5), float("-inf"))
         higher = tl.maximum(top, tl.max(scores, 1))
         shares, fade = tl.exp2(scores - higher[:, None]), tl.exp2(top - higher)
-        top, total = higher, total * fade + tl.sum(shares, 1)
+        top = higher
+        total = total * fade + tl.sum(shares, 1)
         value = tl.load(cells + 2 * WIDTH, real, 0)
         mixed = tl.dot(shares.to(value.dtype), value, mixed * fade[:, None], input_precision="ieee")
     tl.store(out + row * WIDTH + column, mixed / total[:, None], (row < stop) & inside)
@@ -47,14 +52,17 @@ def _attend(
 
 def query_tiles(lengths: Sequence[int]) -> Tensor:
     """[tiles, 3]: where the sequence starts and stops, and the tile's first query."""
-    bounds, counts = offsets(lengths), -(-np.array(lengths) // QUERIES)
+    bounds = offsets(lengths)
+    counts = -(-np.array(lengths) // QUERIES)
     start, stop = bounds[owners(counts)], bounds[owners(counts) + 1]
     return torch.tensor(np.stack([start, stop, start + ranks_within(counts) * QUERIES], 1), dtype=torch.int32)
 
 
 def attend(qkv: Tensor, tiles: Tensor) -> Tensor:
-    heads, head = qkv.shape[1] // 3, qkv.shape[2]
-    out, tile = qkv.new_empty(len(qkv), heads * head), max(16, triton.next_power_of_2(head))
+    heads = qkv.shape[1] // 3
+    head = qkv.shape[2]
+    out = qkv.new_empty(len(qkv), heads * head)
+    tile = max(16, triton.next_power_of_2(head))
     _attend[(len(tiles) * heads,)](
         qkv, tiles, out, heads, head, tile, QUERIES, KEYS, num_warps=WARPS, num_stages=STAGES
     )

@@ -23,7 +23,9 @@ def _forward(
     TILE_K: tl.constexpr,
     TILE_C: tl.constexpr,
 ) -> None:
-    node, k, c = tl.program_id(0), tl.arange(0, TILE_K), tl.program_id(1) * TILE_C + tl.arange(0, TILE_C)
+    node = tl.program_id(0)
+    k = tl.arange(0, TILE_K)
+    c = tl.program_id(1) * TILE_C + tl.arange(0, TILE_C)
     first, stop = tl.load(start + node), tl.load(start + node + 1)
     total = tl.zeros((TILE_K, TILE_C), tl.float32)
     while first < stop:
@@ -52,7 +54,9 @@ def _backward(
     TILE_K: tl.constexpr,
     TILE_C: tl.constexpr,
 ) -> None:
-    node, k, c = tl.program_id(0), tl.arange(0, TILE_K), tl.program_id(1) * TILE_C + tl.arange(0, TILE_C)
+    node = tl.program_id(0)
+    k = tl.arange(0, TILE_K)
+    c = tl.program_id(1) * TILE_C + tl.arange(0, TILE_C)
     first, stop = tl.load(start + node), tl.load(start + node + 1)
     cells = node.to(tl.int64) * (K * C) + k[:, None] * C + c[None, :]
     above = tl.load(gradient + cells, (k < K)[:, None] & (c < C)[None, :], 0)
@@ -72,7 +76,8 @@ def _backward(
 
 
 def _launch(kernel: Any, x: Tensor, weights: Tensor, *tensors: Tensor) -> None:
-    (nodes, channels), kernel_channels = x.shape, weights.shape[1]
+    (nodes, channels) = x.shape
+    kernel_channels = weights.shape[1]
     tile_k, tile_c = (max(16, triton.next_power_of_2(size)) for size in (kernel_channels, min(channels, CHANNELS)))
     kernel[nodes, triton.cdiv(channels, tile_c)](
         x, weights, *tensors, kernel_channels, channels, tile_k, tile_c, num_warps=WARPS

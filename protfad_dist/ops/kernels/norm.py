@@ -54,7 +54,8 @@ def _settle(
 ) -> None:
     """`statistics` gets the centres, the inverse deviations, and one over the count (zero if there are too few)."""
     column = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS)
-    inside, count = column < width, tl.load(sums + 2 * width)
+    inside = column < width
+    count = tl.load(sums + 2 * width)
     share = tl.where(count >= MIN_ROWS, 1 / tl.maximum(count, 1.0), 0.0)
     old_mean, old_variance = tl.load(mean + column, inside, 0), tl.load(variance + column, inside, 1)
     shift = tl.load(sums + column, inside, 0) * share
@@ -165,7 +166,8 @@ def _pass_back(
     DROPOUT: tl.constexpr,
 ) -> None:
     column = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
-    inside, share = column < width, tl.load(statistics + 2 * width)
+    inside = column < width
+    share = tl.load(statistics + 2 * width)
     cells, exists, real = _tile(mask, tl.program_id(0) * ROWS, rows, column, width)
     to_bias, to_weight = tl.load(sums + column, inside, 0), tl.load(sums + width + column, inside, 0)
     common = to_bias[None, :] + to_weight[None, :] * _standardised(x, statistics, cells, exists, column, width)
@@ -185,7 +187,8 @@ def batch_statistics(
     x: Tensor, mask: Tensor, mean: Tensor, variance: Tensor, momentum: float, eps: float, min_rows: int
 ) -> Tensor:
     """Over all ranks, as `Normalise` takes them. The running `mean` and `variance` are updated."""
-    sums, grid = mean.new_zeros(2 * len(mean) + 1), _grids(x)[0]
+    sums = mean.new_zeros(2 * len(mean) + 1)
+    grid = _grids(x)[0]
     _sum[grid](x, mask, mean, sums, *x.shape)
     statistics = torch.empty_like(sums)
     _settle[grid[1:]](all_sum(sums), mean, variance, statistics, len(mean), momentum, eps, min_rows)
@@ -217,8 +220,10 @@ class Normalise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, mask, statistics, out, weight = ctx.saved_tensors
-        known, (summing, tiles) = (x, mask, statistics, out, gradient.contiguous()), _grids(x)
-        sums, below = weight.new_zeros(2, len(weight)), torch.empty_like(x)
+        known = (x, mask, statistics, out, gradient.contiguous())
+        (summing, tiles) = _grids(x)
+        sums = weight.new_zeros(2, len(weight))
+        below = torch.empty_like(x)
         _sum_gradients[summing](*known, sums, *x.shape, *ctx.activation)
         _pass_back[tiles](*known, all_sum(sums), weight, below, *x.shape, *ctx.activation)
         return below, sums[1], sums[0], None, None, None, None, None

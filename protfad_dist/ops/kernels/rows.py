@@ -87,7 +87,8 @@ def add_and_norm(x: Tensor, update: Tensor, weight: Tensor, bias: Tensor, eps: f
 def _rotate(
     x: tl.tensor, rotations: tl.tensor, stride: tl.tensor, HEAD: tl.constexpr, width: tl.tensor, TILE: tl.constexpr
 ) -> None:
-    token, column = tl.program_id(0).to(tl.int64), tl.arange(0, TILE)
+    token = tl.program_id(0).to(tl.int64)
+    column = tl.arange(0, TILE)
     row = tl.load(x + token * stride + column, column < width, 0).to(tl.float32)
     real, imaginary = tl.split(tl.reshape(row, (TILE // 2, 2)))
     cosine, sine = tl.split(tl.reshape(tl.load(rotations + token * HEAD + column % HEAD), (TILE // 2, 2)))
@@ -103,9 +104,12 @@ def rotate(x: Tensor, rotations: Tensor) -> None:
 @triton.jit
 def _softmax_error(logits: tl.tensor, partners: tl.tensor, mask: tl.tensor, losses: tl.tensor, keys: tl.tensor) -> None:
     number = tl.program_id(0)
-    row, partner = logits + number.to(tl.int64) * keys, tl.load(partners + number)
+    row = logits + number.to(tl.int64) * keys
+    partner = tl.load(partners + number)
     weight, partner_logit = (tl.load(mask + number) != 0).to(tl.float32), tl.load(row + partner).to(tl.float32)
-    top, total, first = partner_logit, partner_logit * 0, number * 0
+    top = partner_logit
+    total = partner_logit * 0
+    first = number * 0
     while first < keys:
         column = first + tl.arange(0, LOGIT_TILE)
         tile = tl.load(row + column, column < keys, float("-inf")).to(tl.float32)
