@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from protfad_dist.common.code import class_digest
 from protfad_dist.common.errors import InputError
 from protfad_dist.common.files import digest
 from protfad_dist.common.plugins import Registry
@@ -33,7 +34,7 @@ class Embedder(ABC):
     registry: ClassVar[Registry[type["Embedder"]]] = EMBEDDERS
 
     name: ClassVar[str]
-    version: ClassVar[str] = "1"  # change it when the vectors change, or cached ones would be used
+    version: ClassVar[str] = "1"  # change it when the vectors change by anything but an edit of its methods
 
     def __init__(self, model: str, precision: str = "auto") -> None:
         self.model = model  # as the user named it
@@ -46,7 +47,7 @@ class Embedder(ABC):
 
     def fingerprint(self) -> str:
         """Equal only if the vectors are. A trained model refuses any other."""
-        return digest(self.model, self.version)
+        return digest(self.model, self.version, class_digest(type(self)))
 
     def weight_bytes(self) -> int:
         """Decides how many copies a machine can hold."""

@@ -22,7 +22,7 @@ def model_prediction(
     """Also gives each protein's chance of being an enzyme, if the model says."""
     model = scorer.model
     require_same_vectors(model.card, data.manifest.embedder, data.folder)
-    require_stored(model.card.network.modalities, data)
+    require_stored(model.card.features, data)
     is_benchmark = model.card.task in data.manifest.vocabulary
     enzyme = np.zeros(len(rows))
     order, scores, separate = [], [], []

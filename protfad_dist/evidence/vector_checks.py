@@ -19,6 +19,8 @@ def require_same_vectors(card: Card, given: VectorOrigin | None, source: object)
         differs = trained.weights != given.weights
     else:
         differs = bool(trained.model and given.model) and trained.model != given.model
+    if differs and given.model and given.model == trained.model:
+        raise InputError(f"{source}: {given.model} has changed since the {card.task} model was trained on its vectors")
     if differs or trained.width != given.width:
         raise InputError(
             f"{source}: has sequence vectors of {given.model or 'an unnamed model'} (width {given.width}), but the "

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from protfad_dist import __version__
 from protfad_dist.biology.ontology import Ontology
 from protfad_dist.common.arrays import positions, ragged
+from protfad_dist.common.code import class_digest
 from protfad_dist.common.console import say
 from protfad_dist.common.errors import InputError
 from protfad_dist.common.files import checksum, digest
@@ -32,7 +33,7 @@ from protfad_dist.featurize.units import receipt_file
 from protfad_dist.formats.benchmark import read_benchmark
 from protfad_dist.formats.entries import read_interpro2go
 from protfad_dist.formats.obo import read_ontologies
-from protfad_dist.modalities.modality import stored_modalities
+from protfad_dist.modalities.modality import fingerprints
 from protfad_dist.shards.manifest import NAME, Manifest, VectorOrigin
 from protfad_dist.shards.writer import is_intact, put_table
 from protfad_dist.tasks import TASKS
@@ -76,8 +77,8 @@ def inputs_digest(inputs: Inputs) -> str:
         return checksum(value)
 
     local_models = [weights_digest(name) for name in (inputs.esm, inputs.text_model) if name and Path(name).exists()]
-    plug_ins = [repr(task) for task in TASKS.plug_ins().values()]
-    plug_ins += [modality.version for modality in stored_modalities(inputs.modalities)]
+    plug_ins = [f"{task!r} {class_digest(type(task))}" for task in TASKS.plug_ins().values()]
+    plug_ins += fingerprints(inputs.modalities).values()
     if inputs.esm and any(kind.accepts(inputs.esm) for kind in EMBEDDERS.plug_ins().values()):
         plug_ins.append(embedder_for(inputs.esm).fingerprint())
     return digest(__version__, {name: describe(value) for name, value in inputs}, local_models, plug_ins)
@@ -132,7 +133,7 @@ def _build(store: Store, inputs: Inputs, wanted: str, scratch: Path, pool: Pool)
         mixes_snapshots=labels.mixes_snapshots,
         until=inputs.until,
         plugin_tasks=[name for name in labels.evidence if name in TASKS.plug_ins()],
-        modalities=[modality.name for modality in plan.modalities],
+        modalities=fingerprints(inputs.modalities),
         notes=notes,
     )
     return manifest, built

@@ -80,7 +80,7 @@ class Plan:
                         place: self.structures[row] for place, row in enumerate(rows.tolist()) if row in self.structures
                     },
                     model=model,
-                    modalities=self.modalities,
+                    modalities={modality: modality.fingerprint() for modality in self.modalities},
                 ),
             )
 

@@ -1,6 +1,6 @@
 """A unit of work, which becomes one shard, and the receipt that says it is done."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +37,7 @@ class Unit:
     given_vectors: dict[int, np.ndarray]  # from the user's files of embeddings, by place
     structures: dict[int, list[StructureFile]]
     model: SequenceModel | None  # None if no protein needs one
-    modalities: Sequence[type[Modality]] = ()  # of plug-ins, which add an array each
+    modalities: Mapping[type[Modality], str]  # of plug-ins, which add an array each, with their fingerprints
     embedded: tuple[dict[str, np.ndarray], int] | None = None  # by a GPU, ahead: vectors, and residues computed
 
     @property
@@ -45,7 +45,7 @@ class Unit:
         return digest(
             [FORMAT, self.bits, self.proteins, self.md5, list(self.given_vectors)],
             [self.model.fingerprint, self.model.blocks] if self.model else None,
-            [(modality.name, modality.version) for modality in self.modalities],
+            [(modality.name, fingerprint) for modality, fingerprint in self.modalities.items()],
             {place: [(file.names, file.fingerprint) for file in files] for place, files in self.structures.items()},
             *(array.tobytes() for array in (self.taxa, self.matches, *self.given_vectors.values())),
         )

@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from protfad_dist.common.arrays import list_lengths
+from protfad_dist.common.code import function_digest
 from protfad_dist.common.errors import InputError
+from protfad_dist.common.files import digest
 from protfad_dist.common.plugins import Registry
 from protfad_dist.config.schema import Network, Structure
 from protfad_dist.shards.samples import ARRAYS
@@ -46,7 +48,7 @@ class Modality(ABC):
     name: ClassVar[str]
     replaces: ClassVar[str | None] = None  # the built-in modality whose place it has
     reads: ClassVar[tuple[str, ...]] = ()  # the built-in arrays of the shards that it is made from
-    version: ClassVar[str] = "1"  # change it when `featurize` changes, or the shards would count as up to date
+    version: ClassVar[str] = "1"  # change it when the features change by anything but an edit of `featurize`
     weight: ClassVar[int] = 1  # tells the blend how much the network lacks without it
 
     def __init__(self, blueprint: "Blueprint") -> None:
@@ -59,6 +61,11 @@ class Modality(ABC):
         It runs on Ray's actors, with the protein's other arrays. A modality that stores nothing leaves it out.
         """
         return None
+
+    @classmethod
+    def fingerprint(cls) -> str:
+        """Equal only if what `featurize` gives is. Shards and trained models refuse any other."""
+        return digest(cls.version, function_digest(cls.featurize))
 
     @classmethod
     def stores_features(cls) -> bool:
@@ -138,11 +145,20 @@ def stored_modalities(names: Iterable[str]) -> list[type[Modality]]:
     return [kind for kind in map(MODALITIES.get, dict.fromkeys(names)) if kind.stores_features()]
 
 
-def require_stored(names: Iterable[str], data: "Data") -> None:
-    """The named modalities must be known, and the shards must have their features."""
-    for kind in stored_modalities(names):
-        if kind.name not in data.manifest.modalities:
-            raise InputError(f"{data.folder}: lacks {kind.name}; featurize it with --set inputs.modalities={kind.name}")
+def fingerprints(names: Iterable[str]) -> dict[str, str]:
+    """Of the features that the named modalities would store now."""
+    return {kind.name: kind.fingerprint() for kind in stored_modalities(names)}
+
+
+def require_stored(wanted: Mapping[str, str], data: "Data") -> None:
+    """The shards must have the features with these fingerprints."""
+    for name, fingerprint in wanted.items():
+        if name not in data.manifest.modalities:
+            raise InputError(f"{data.folder}: lacks {name}; featurize it with --set inputs.modalities={name}")
+        if data.manifest.modalities[name] != fingerprint:
+            raise InputError(
+                f"{data.folder}: another version of the plug-in made its {name}; featurize and train again"
+            )
 
 
 def present_names(presence: Presence, proteins: int) -> pa.Array:

@@ -29,10 +29,7 @@ Stored = dict[str, Any]  # what one source keeps in a model, by key: Arrow table
 
 
 class Card(BaseModel):
-    """`model.json`.
-
-    It has all that prediction needs to know of the task, so a task's plug-in is not needed for that.
-    """
+    """`model.json`. It describes the task, so prediction does not need a task's plug-in."""
 
     format: int = FORMAT
     release: str
@@ -55,6 +52,7 @@ class Card(BaseModel):
     enzyme_threshold: float = 0
     enzyme_weights: tuple[float, float, float] = (1, 0, 0)  # see `enzyme_chance`
     embedder: VectorOrigin | None
+    features: dict[str, str] = {}  # the fingerprint of what each plug-in modality stored in the shards
     text_model: str | None
     ontology_version: str | None
     data_digest: str

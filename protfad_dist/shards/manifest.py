@@ -44,7 +44,7 @@ class Manifest(BaseModel):
     mixes_snapshots: bool = True  # whether its annotations may be later than its task labels
     until: date | None = None  # no annotation is later than this
     plugin_tasks: list[str] = []  # those that a plug-in chose the labels of
-    modalities: list[str] = []  # of plug-ins: each has an array in the shards
+    modalities: dict[str, str] = {}  # of plug-ins, each with an array in the shards: name and fingerprint
     notes: list[str] = []
 
     def evidence_of(self, task: str) -> LabelEvidence:

@@ -14,7 +14,7 @@ from protfad_dist.compute.ranks import rank
 from protfad_dist.config.schema import Settings
 from protfad_dist.evidence.source import SOURCES, NothingToLearn, Session, TrainingSet
 from protfad_dist.evidence.vector_checks import vector_signature
-from protfad_dist.modalities.modality import require_stored
+from protfad_dist.modalities.modality import fingerprints, require_stored
 from protfad_dist.models.bundle import prefixed
 from protfad_dist.models.pretrained import Pretrained
 from protfad_dist.models.protfad import ProtFAD
@@ -40,7 +40,7 @@ def needs_embeddings(settings: Settings) -> bool:
 
 def check_parts(data: Data, task_data: TaskData, settings: Settings) -> None:
     """Before any training: an unknown part, or a file that a source cannot use, would otherwise cost the whole run."""
-    require_stored(settings.network.modalities, data)
+    require_stored(fingerprints(settings.network.modalities), data)
     for source in map(SOURCES.get, settings.blend.all_sources):
         if source.missing_here(settings) is None:
             source.check_inputs(settings, data.ids(data.rows("train")), data.ids(task_data.valid.rows))
@@ -166,6 +166,7 @@ class TrainingJob:
             ],
             method=self.settings.blend.method,
             embedder=manifest.embedder,
+            features=fingerprints(self.settings.network.modalities),
             text_model=manifest.text_model,
             ontology_version=self.data.ontology.version(prefix) if self.data.ontology else None,
             data_digest=manifest.digest,

@@ -18,7 +18,7 @@ from protfad_dist.evidence.vector_checks import require_familiar_vectors, requir
 from protfad_dist.featurize.intake import sequence_model
 from protfad_dist.featurize.plan import Plan
 from protfad_dist.featurize.units import SequenceModel
-from protfad_dist.modalities.modality import stored_modalities
+from protfad_dist.modalities.modality import fingerprints, stored_modalities
 from protfad_dist.models.trained import Model
 from protfad_dist.runtime.registry import local_folder
 from protfad_dist.shards.manifest import VectorOrigin
@@ -54,6 +54,9 @@ class Predictor:
             if tasks.count(model.card.task) > 1 and model.card.task != CLASS.name:
                 raise InputError(f"{location}: is one of several models for {model.card.task}; give one for each task")
             require_same_vectors(model.card, self.origin, f"beside {location}, another model")
+            for name, fingerprint in fingerprints(model.card.network.modalities).items():
+                if model.card.features.get(name) != fingerprint:
+                    raise InputError(f"{location}: was trained on another version of the plug-in that makes {name}")
         self._modalities = stored_modalities(name for model in self.models for name in model.card.network.modalities)
         self.plug_in_arrays = [modality.name for modality in self._modalities]
         session = Session(settings)

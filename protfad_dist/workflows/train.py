@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from protfad_dist.common.code import module_digest
 from protfad_dist.common.console import say
 from protfad_dist.common.files import digest
 from protfad_dist.compute.ranks import first_ranks_bytes, rank
@@ -13,6 +14,7 @@ from protfad_dist.config.schema import Settings
 from protfad_dist.config.sources import Choices
 from protfad_dist.evidence.panel import input_checksums
 from protfad_dist.evidence.source import SOURCES
+from protfad_dist.modalities.modality import MODALITIES
 from protfad_dist.models.trained import NAME
 from protfad_dist.report.card import model_card
 from protfad_dist.runtime.registry import flavour_files
@@ -36,7 +38,9 @@ def train(choices: Choices, launch: Launch) -> TrainedModel:
     settings = choices.settings(training_size(data, task))
     task_data = TaskData(data, task, settings.train)
     pretrained = load_on_every_rank(settings.fad) if settings.fad else None
-    outside = input_checksums(settings) + ([pretrained.record.identity] if pretrained else [])
+    outside = input_checksums(settings) + _plug_in_digests(settings)
+    if pretrained:
+        outside.append(pretrained.record.identity)
     home = RunFolder(folder / NAME, digest(data.manifest.digest, settings.recipe(changes_only=True), outside))
     with home.claim(launch.overwrite, is_outdated=partial(_lacks_available_source, settings)) as finished:
         if finished:
@@ -59,6 +63,12 @@ def train(choices: Choices, launch: Launch) -> TrainedModel:
     return _result(folder, task)
 
 
+def _plug_in_digests(settings: Settings) -> list[str]:
+    """After an edit of a source or an encoder, the same settings make another model."""
+    sources = [SOURCES.get(name) for name in settings.blend.all_sources if name not in SOURCES.built_in]
+    return [module_digest(kind) for kind in (*sources, *map(MODALITIES.get, settings.network.modalities))]
+
+
 def _header(data: Data, settings: Settings, fad: Path | None, launch: Launch) -> RunHeader:
     params = settings.recipe() | {"data": data.folder, "data_digest": data.manifest.digest, "fad": fad}
     params["label_evidence"] = data.manifest.evidence_of(task_name(settings))
@@ -70,9 +80,8 @@ def _header(data: Data, settings: Settings, fad: Path | None, launch: Launch) ->
 
 def _lacks_available_source(settings: Settings, card: Mapping[str, Any]) -> bool:
     """Whether a finished model went without a source that the machine lacked then, and has now."""
-    lacked = card.get(
-        "lacked_here", [name for name in ["homology"] if name not in card["sources"]]
-    )  # format 1 has none
+    lacked_in_format_1 = [] if "homology" in card["sources"] else ["homology"]
+    lacked = card.get("lacked_here", lacked_in_format_1)
     for name in settings.blend.all_sources:
         if name in lacked and SOURCES.get(name).missing_here(settings) is None:
             say(f"The model in the folder went without {name}, which can be had now: training it again")

@@ -11,18 +11,21 @@ import pytest
 from torch import nn
 
 from protfad_dist.api import Annotator, InputError, RunError
+from protfad_dist.common.plugins import import_plugins
+from protfad_dist.embedders.embedder import EMBEDDERS
 from protfad_dist.evidence.source import SOURCES
 from protfad_dist.extend import DomainModality, Evidence, NothingToLearn, Source, Task, register
 from protfad_dist.modalities.modality import MODALITIES
 from protfad_dist.models.trained import Model
-from tests.helpers import QUICK, ROOT, protfad, rows_of, run, sets, trained
+from tests.helpers import QUICK, ROOT, featurized, inputs_of, protfad, rows_of, run, sets, trained
 
 PLUGINS = [str(ROOT / "examples" / f"{name}.py") for name in ("source", "embedder", "encoder", "task")]
 
 
 @pytest.fixture(autouse=True)
 def _forget_parts(monkeypatch):
-    for registry in (SOURCES, MODALITIES):
+    monkeypatch.setattr("protfad_dist.common.plugins._modules_from_files", {})
+    for registry in (SOURCES, MODALITIES, EMBEDDERS):
         monkeypatch.setattr(registry, "_registered", {})
 
 
@@ -100,6 +103,45 @@ def test_a_subclass_gives_a_built_in_modality_another_encoder(data):
     model = Model.load(trained(data, "model", **{"network.modalities": "counts"}))
     assert list(model.blueprint.modalities) == ["sequence", "domains", "structure"]
     assert isinstance(model.networks[0].domains, Counting)
+
+
+def load_edited(name, old="", new=""):
+    """Each edit is a file of its own, since a process imports a file once."""
+    file = Path(f"{name}-{len(list(Path().glob('*.py')))}.py")
+    text = (ROOT / "examples" / f"{name}.py").read_text()
+    assert old in text
+    file.write_text(text.replace(old, new))
+    import_plugins([file])
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "array"),
+    [("embedder", (".toarray()", ".toarray() / 2"), "embedding"), ("encoder", ("/ 4.5", "/ 9"), "hydropathy")],
+)
+def test_features_from_before_an_edit_are_never_mixed_with_later_ones(proteome, name, edit, array):
+    load_edited("embedder")
+    load_edited("encoder")
+    inputs = inputs_of(proteome, "dipeptides", modalities="hydropathy", structures=[])
+    data = featurized("data", inputs)
+    before = data.proteins(np.arange(1))[array][0].as_py()
+    model = trained(data, "model", **{"network.modalities": "hydropathy"})
+
+    load_edited(name, "        return ", "        # A comment changes nothing.\n        return ")
+    assert Annotator(model).annotate({"a": "MKVLW"}).proteins["modalities"].to_pylist() == ["sequence;hydropathy"]
+
+    load_edited(name, *edit)
+    with pytest.raises(InputError, match=r"has changed|another version"):
+        Annotator(model).annotate({"a": "MKVLW"})
+    after = featurized("data", inputs).proteins(np.arange(1))[array][0].as_py()
+    np.testing.assert_allclose(after, np.array(before) / 2, atol=1e-3)
+
+
+def test_a_model_from_before_an_edit_does_not_count_as_finished(data):
+    load_edited("source")
+    trained(data, "model", **{"blend.add": "words"})
+    load_edited("source", "(4, 4)", "(3, 3)")
+    with pytest.raises(InputError, match="--overwrite"):
+        trained(data, "model", **{"blend.add": "words"})
 
 
 class Constant(Source):
